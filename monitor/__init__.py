@@ -1,0 +1,1 @@
+"""A classifier monitor that tells a prior shift from a model change."""

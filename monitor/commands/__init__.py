@@ -1,0 +1,1 @@
+"""One module per command; each imports only what it needs."""

@@ -1,0 +1,99 @@
+"""The settings of one model."""
+
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+
+from monitor.config.baseline import (
+    BaselineConfig,
+    CountsBaseline,
+    LearnedBaseline,
+    RatesBaseline,
+)
+from monitor.config.values import Duration, Section, Time
+from monitor.events import MAX_SEGMENT_FIELDS
+from monitor.labels import canonical
+
+MAX_CLASSES = 1000
+T = TypeVar("T")
+Missing = Literal["ignore", "negative"]
+ClassName = Annotated[
+    str,
+    BeforeValidator(lambda name: name.strip() if isinstance(name, str) else canonical(name)),
+    Field(min_length=1),
+    WithJsonSchema({"type": ["string", "number", "boolean"]}),
+]
+
+
+class BySide(Section, Generic[T]):
+    """A prediction is flagged if it names any class but the first."""
+
+    flagged: T
+    unflagged: T
+
+
+def _both_sides(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"flagged": value, "unflagged": value}
+
+
+class ModelConfig(Section):
+    classes: tuple[ClassName, ...] = Field(("0", "1"), min_length=2, max_length=MAX_CLASSES)
+    """Of two classes the second is the positive, and only it is reported."""
+    baseline: BaselineConfig = LearnedBaseline.model_construct()
+    horizon: Duration | None = None
+    """An outcome counts if it is within this time of its prediction."""
+    settle: (
+        Annotated[
+            BySide[Duration],
+            BeforeValidator(_both_sides, json_schema_input_type=Duration | BySide[Duration]),
+        ]
+        | None
+    ) = None
+    """How long to wait for outcomes before judging. Left out: the horizon."""
+    missing: Annotated[
+        BySide[Missing],
+        BeforeValidator(_both_sides, json_schema_input_type=Missing | BySide[Missing]),
+    ] = BySide[Missing](flagged="ignore", unflagged="ignore")
+    """What no outcome means: nothing, or the first class."""
+    threshold: float | None = None
+    """The serving threshold: a score at or above it is a flag."""
+    threshold_since: Time | None = None
+    """When the threshold took effect. Left out: when the daemon first starts with it."""
+    min_precision: float | None = Field(None, gt=0, lt=1)
+    """The floor below which someone should be woken."""
+    segments: tuple[str, ...] = Field((), max_length=MAX_SEGMENT_FIELDS)
+    """Fields of the prediction whose values are each watched on their own."""
+
+    @property
+    def binary(self) -> bool:
+        return len(self.classes) == 2
+
+    @property
+    def settle_flagged(self) -> int:
+        return self.settle.flagged if self.settle else self.horizon or 0
+
+    @property
+    def settle_all(self) -> int:
+        return max(self.settle.flagged, self.settle.unflagged) if self.settle else self.horizon or 0
+
+    @field_validator("classes", "segments")
+    @classmethod
+    def _distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len({canonical(name) for name in names}) < len(names):
+            raise ValueError("two of these are the same name, or spellings of it")
+        return names
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.horizon is not None and self.settle_all > self.horizon:
+            raise ValueError("`settle` is longer than `horizon`, after which no outcome counts")
+        if self.threshold_since is not None and self.threshold is None:
+            raise ValueError("`threshold_since` needs a `threshold`")
+        if not self.binary:
+            if self.threshold is not None:
+                raise ValueError("`threshold` is for two classes")
+            if isinstance(self.baseline, CountsBaseline | RatesBaseline):
+                raise ValueError("with three or more classes, `baseline` is a file or is learned")
+            if getattr(self.baseline, "prevalence", None):
+                raise ValueError("`baseline.prevalence` is for two classes")
+        return self

@@ -1,0 +1,85 @@
+"""The top level of the config file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from monitor.config.http import Address, HttpConfig
+from monitor.config.kafka import KafkaConfig
+from monitor.config.mapping import Fields
+from monitor.config.model import ModelConfig
+from monitor.config.values import ConfigPath, Duration, Section
+from monitor.times import DAY, HOUR, MINUTE, SECOND, format_duration
+
+Span = Annotated[Duration, Field(ge=SECOND)]
+
+
+class Limits(Section):
+    event_bytes: int = Field(1_048_576, gt=0)
+    models: int = Field(1000, gt=0, le=4000)
+    segment_values: int = Field(250, gt=0, le=50_000)
+    """For each segment field. Further values are counted together."""
+    waiting_outcomes: int = Field(50_000_000, gt=0)
+    """Outcomes held for predictions that have not arrived."""
+    join_memory_mb: int = Field(256, ge=1)
+    """What the join keeps in memory; the rest is on disk."""
+
+
+class Config(Section):
+    kafka: KafkaConfig = KafkaConfig()
+    fields: Fields = Fields()
+    listen: Address = "127.0.0.1:9733"
+    http: HttpConfig = HttpConfig()
+    state_dir: ConfigPath = Field(Path("state"), validate_default=True)
+    log_format: Literal["text", "json"] = "text"
+    windows: tuple[Span, ...] = Field((HOUR, DAY, 7 * DAY), min_length=1, max_length=12)
+    step: Span = MINUTE
+    """Windows end on multiples of the step since the Unix epoch."""
+    history: Span = 90 * DAY
+    """How far back the past can be looked up."""
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    false_alarms_per_year: float = Field(1, gt=0)
+    """For each model, over all its classes, windows and views."""
+    tolerance: float = Field(0.25, ge=0)
+    """A change earns a verdict if it moves the odds of precision or recall by more than this."""
+    grace: Duration = 5 * MINUTE
+    """How late a producer may be, and how far ahead its clock."""
+    limits: Limits = Limits()
+    defaults: ModelConfig = ModelConfig()
+    """For every model, also those first seen on the stream."""
+    models: dict[str, ModelConfig] = Field(default_factory=dict)
+
+    def model(self, name: str) -> ModelConfig:
+        return self.models.get(name, self.defaults)
+
+    @property
+    def unnamed_model(self) -> str:
+        """The model of a prediction that names none."""
+        return next(iter(self.models)) if len(self.models) == 1 else "default"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit_defaults(cls, raw: Any) -> Any:
+        if not (isinstance(raw, dict) and isinstance(raw.get("models"), dict)):
+            return raw
+        defaults = raw["defaults"] if isinstance(raw.get("defaults"), dict) else {}
+        models = {
+            str(name): defaults | (own or {}) if isinstance(own, dict | None) else own
+            for name, own in raw["models"].items()
+        }
+        return raw | {"models": models}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for window in self.windows:
+            if window % self.step:
+                raise ValueError(
+                    f"windows: {format_duration(window)} is not a multiple of "
+                    f"`step` ({format_duration(self.step)})"
+                )
+        if len(set(self.windows)) < len(self.windows):
+            raise ValueError("windows: one length is listed twice")
+        if len(self.models) > self.limits.models:
+            raise ValueError(f"models: more than `limits.models` ({self.limits.models})")
+        return self

@@ -1,0 +1,1 @@
+"""Additive counts by time, from which everything shown is derived."""

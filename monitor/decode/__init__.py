@@ -1,0 +1,1 @@
+"""Bytes and table rows in, columns of events out."""

@@ -1,0 +1,109 @@
+"""The batches of columns that flow from the decoder through the join to the counts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.times import NEVER
+
+NO_ID = 0
+NO_LABEL = -1
+NO_SEGMENT = 0
+ANY_MODEL = 0xFFFF
+RETRACTED = 0
+"""The label code of an outcome that takes back earlier ones."""
+ON_TIME = NEVER
+"""The `ts` of an outcome in a file that gives it none. The file source dates it."""
+MAX_SEGMENT_FIELDS = 4
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Arrays of one length, sliced and joined as one."""
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Predictions(Columns):
+    id: NDArray[np.uint64]
+    """A hash of the id, or NO_ID on a row that carries its own label."""
+    model: NDArray[np.uint16]
+    ts: NDArray[np.int64]
+    predicted: NDArray[np.int16]
+    """An index into the model's classes."""
+    score: NDArray[np.float64]
+    """NaN where there is none. With three or more classes, the predicted class's score."""
+    segments: NDArray[np.uint16]
+    """Catalog codes or NO_SEGMENT, with `Catalog.segment_width` to a row."""
+    label: NDArray[np.int16]
+    """The class index of an outcome on the same row, or NO_LABEL."""
+
+    @classmethod
+    def empty(cls, segment_width: int) -> Self:
+        return cls(
+            np.empty(0, np.uint64),
+            np.empty(0, np.uint16),
+            np.empty(0, np.int64),
+            np.empty(0, np.int16),
+            np.empty(0, np.float64),
+            np.empty((0, segment_width), np.uint16),
+            np.empty(0, np.int16),
+        )
+
+
+@dataclass(frozen=True)
+class Outcomes(Columns):
+    id: NDArray[np.uint64]
+    model: NDArray[np.uint16]
+    """A catalog code, or ANY_MODEL for every model that predicted the id."""
+    ts: NDArray[np.int64]
+    label: NDArray[np.uint16]
+    """A catalog code rather than a class index, since the model may be unknown; or RETRACTED."""
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(*(np.empty(0, kind) for kind in (np.uint64, np.uint16, np.int64, np.uint16)))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Decoded events from one feed: a topic, or all the files of a replay."""
+
+    feed: str
+    predictions: Predictions
+    outcomes: Outcomes
+    rejects: Counter[str] = field(default_factory=Counter)
+    """Events, or parts of events, that were skipped, by reason."""
+
+
+@dataclass(frozen=True)
+class Cases(Columns):
+    """Changes to the counts. An outcome takes its case out of one cell and puts it in another."""
+
+    model: NDArray[np.uint16]
+    ts: NDArray[np.int64]
+    """The prediction's time."""
+    predicted: NDArray[np.int16]
+    band: NDArray[np.uint16]
+    segments: NDArray[np.uint16]
+    label: NDArray[np.int16]
+    """A class index, or NO_LABEL."""
+    delay: NDArray[np.int64]
+    """From the prediction to the outcome that counts; meaningless without a label."""
+    weight: NDArray[np.int64]
+    """+1 to count the case, −1 to take it back."""

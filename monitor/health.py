@@ -1,0 +1,39 @@
+"""The daemon's own condition: what could make a figure wrong."""
+
+from dataclasses import dataclass, field
+
+from monitor.readings.report import Report
+from monitor.times import NEVER
+
+
+@dataclass(frozen=True)
+class Health:
+    """Times are wall-clock milliseconds, apart from `clock`."""
+
+    waiting_for: str | None = "starting"
+    """Why the figures are not current; None when they are."""
+    clock: int = NEVER
+    events: dict[str, int] = field(default_factory=dict)
+    """Totals by kind: `prediction` or `outcome`."""
+    rejects: dict[str, int] = field(default_factory=dict)
+    """Totals by reason."""
+    join: dict[str, int] = field(default_factory=dict)
+    """Totals by what became of an event; see `Join.totals`."""
+    held_predictions: int = 0
+    waiting_outcomes: int = 0
+    lag: dict[str, int] = field(default_factory=dict)
+    """Unread records by topic."""
+    lost_records: dict[str, int] = field(default_factory=dict)
+    """Totals by topic of the records that the broker dropped before they were read."""
+    state_bytes: int = 0
+    last_poll: int = NEVER
+    last_checkpoint: int = NEVER
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What the HTTP side reads. The daemon swaps in a new one; nothing changes an old one."""
+
+    health: Health = Health()
+    report: Report | None = None
+    """None while the figures are not current, so that neither zeros nor stale verdicts show."""

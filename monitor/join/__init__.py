@@ -1,0 +1,1 @@
+"""Matches outcomes to predictions by id."""

@@ -1,0 +1,1 @@
+"""Readings as metrics, JSON, pages and terminal text."""

@@ -1,0 +1,1 @@
+"""Counts in, readings out: windows, views, baselines and verdicts."""

@@ -1,0 +1,1 @@
+"""What a daemon keeps in `state_dir`."""
