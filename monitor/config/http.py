@@ -1,9 +1,73 @@
 """How the daemon serves HTTP."""
 
-from monitor.config.values import Section
+import os
+import re
+from typing import Annotated, Self
 
-Address = str
+from pydantic import AfterValidator, model_validator
+
+from monitor.config.values import ConfigPath, Section
+from monitor.errors import InputError
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """
+    >>> split_address("[::1]:9733")
+    ('::1', 9733)
+    """
+    match = re.fullmatch(r"(?:\[([\w:.%]+)\]|([\w.-]+)):(\d{1,5})", address, re.ASCII)
+    if not match or int(match[3]) > 65535:
+        raise ValueError(
+            f"{address!r} is not a host and port; write it like 127.0.0.1:9733 or [::1]:9733, "
+            "or 0.0.0.0:9733 for every interface"
+        )
+    return match[1] or match[2], int(match[3])
+
+
+def _address(address: str) -> str:
+    split_address(address)
+    return address
+
+
+Address = Annotated[str, AfterValidator(_address)]
+
+
+class Tls(Section):
+    certificate: ConfigPath
+    """PEM: the server's certificate, then any intermediates."""
+    key: ConfigPath
+    """PEM, without a passphrase."""
 
 
 class HttpConfig(Section):
-    pass
+    tls: Tls | None = None
+    token_env: str | None = None
+    """The environment variable that holds the token. All but the probes then need that token."""
+    token_file: ConfigPath | None = None
+    """The file that holds the token, in place of `token_env`."""
+    segment_metrics: bool = True
+    """Whether /metrics has the readings of segments. The page has them either way."""
+
+    def read_token(self) -> bytes | None:
+        """The config holds only where the token is, so no dump of it can give the token away."""
+        # Errors do not repeat the setting, in case the token itself was put there by mistake.
+        if self.token_env is not None:
+            source = "http.token_env: the variable"
+            token = os.fsencode(os.environ.get(self.token_env, ""))
+        elif self.token_file is not None:
+            source = "http.token_file: the file"
+            try:
+                token = self.token_file.read_bytes()
+            except OSError as error:
+                raise InputError(f"{source} cannot be read: {error.strerror}") from None
+        else:
+            return None
+        if not re.fullmatch(rb"[!-~]+", token.strip()):
+            raise InputError(f"{source} must hold the token, as printable ASCII without spaces")
+        return token.strip()
+
+    @model_validator(mode="after")
+    def _one_token(self) -> Self:
+        if self.token_env is not None and self.token_file is not None:
+            raise ValueError("give `token_env` or `token_file`, not both")
+        return self

@@ -1,0 +1,149 @@
+"""The daemon's read-only HTTP side.
+
+Tornado moves the bytes, TLS handshakes included, on an event loop, and hands only whole requests
+to the threads that run the Flask app. So a slow client holds a socket but never a thread.
+"""
+
+import asyncio
+import gzip
+import hmac
+import ipaddress
+import logging
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Thread
+
+from flask import Flask, Response, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from tornado.httpserver import HTTPServer
+from tornado.netutil import bind_sockets
+from tornado.wsgi import WSGIContainer
+
+from monitor.config import Config
+from monitor.config.http import Tls, split_address
+from monitor.errors import InputError, MonitorError
+from monitor.health import Snapshot
+from monitor.outputs.metrics import Exposition
+from monitor.times import SECOND
+
+log = logging.getLogger(__name__)
+
+_PROBES = ("/healthz", "/readyz")
+_THREADS = 8
+_REQUEST_BYTES = 64 * 1024
+_REQUEST_SECONDS = 30
+
+
+def create_app(config: Config, snapshot: Callable[[], Snapshot]) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    token = config.http.read_token()
+    exposition = Exposition(config.http.segment_metrics)
+
+    @app.before_request
+    def guard() -> Response | None:
+        if request.method not in ("GET", "HEAD"):
+            return _text("The monitor is read-only.", 405, Allow="GET, HEAD")
+        if token and request.path not in _PROBES and not _authorized(token):
+            challenge = {"WWW-Authenticate": 'Basic realm="precision-monitor"'}
+            return _text("Give the token as a bearer token or as the password.", 401, **challenge)
+        return None
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        body = exposition.render(snapshot(), round(time.time() * SECOND))
+        headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4, "Vary": "Accept-Encoding"}
+        if request.accept_encodings["gzip"]:
+            body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
+        return Response(body, headers=headers)
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        return _text("ok", 200)
+
+    @app.get("/readyz")
+    def readyz() -> Response:
+        reason = snapshot().health.waiting_for
+        return _text("ready", 200) if reason is None else _text(reason, 503)
+
+    return app
+
+
+@contextmanager
+def serve(config: Config, snapshot: Callable[[], Snapshot]) -> Iterator[str]:
+    """Serves on `config.listen` in threads of its own, and yields the base URL."""
+    app = create_app(config, snapshot)
+    tls = _tls_context(config.http.tls) if config.http.tls else None
+    sockets = _bind(config.listen)
+    bound, port = sockets[0].getsockname()[:2]
+    if not (ipaddress.ip_address(bound).is_loopback or config.http.read_token()):
+        log.warning("Anyone who can reach %s can read it; see `http.token_env`", config.listen)
+    # The access log would be a line for every scrape and probe. Flask logs its own failures.
+    logging.getLogger("tornado.access").disabled = True
+    loop, stop = asyncio.new_event_loop(), asyncio.Event()
+    workers = ThreadPoolExecutor(_THREADS, "http")
+
+    async def listen() -> None:
+        server = HTTPServer(
+            WSGIContainer(app, workers),
+            ssl_options=tls,
+            max_header_size=_REQUEST_BYTES,
+            max_body_size=_REQUEST_BYTES,
+            idle_connection_timeout=_REQUEST_SECONDS,
+            body_timeout=_REQUEST_SECONDS,
+        )
+        server.add_sockets(sockets)
+        await stop.wait()
+        server.stop()
+        await server.close_all_connections()
+
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(listen())
+
+    thread = Thread(target=run, name="http", daemon=True)
+    thread.start()
+    try:
+        yield f"{'https' if tls else 'http'}://{config.listen.rpartition(':')[0]}:{port}"
+    finally:
+        loop.call_soon_threadsafe(stop.set)
+        thread.join()
+        workers.shutdown(cancel_futures=True)
+
+
+def _bind(address: str) -> list[socket.socket]:
+    host, port = split_address(address)
+    try:
+        return bind_sockets(port, host)
+    except socket.gaierror as error:
+        raise InputError(f"listen: cannot resolve {host!r}: {error.strerror}") from None
+    except OSError as error:
+        raise MonitorError(
+            f"Cannot listen on {address}: {error.strerror}. Set `listen` to another address."
+        ) from None
+
+
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        # Without a password OpenSSL would wait for one on the terminal.
+        context.load_cert_chain(tls.certificate, tls.key, password="")
+    except OSError as error:
+        raise InputError(
+            f"http.tls: `certificate` and `key` must be matching PEM files, without a passphrase: "
+            f"{error.strerror}"
+        ) from None
+    return context
+
+
+def _authorized(token: bytes) -> bool:
+    given = request.authorization
+    secret = given and (given.password if given.type == "basic" else given.token)
+    return hmac.compare_digest((secret or "").encode(), token)
+
+
+def _text(message: str, status: int, **headers: str) -> Response:
+    return Response(message + "\n", status, headers, mimetype="text/plain")

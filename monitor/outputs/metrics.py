@@ -1,0 +1,187 @@
+"""The body of /metrics, from a Snapshot. What is undefined has no sample."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from threading import Lock
+
+from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from monitor.health import Health, Snapshot
+from monitor.outputs.metrics_readings import render_readings
+from monitor.readings.report import ModelStatus, Report
+from monitor.times import NEVER, SECOND, format_duration
+
+
+class Exposition:
+    """Renders each Report at most once, and only when it is asked for."""
+
+    def __init__(self, segments: bool = True) -> None:
+        self._segments = segments
+        self._process = ProcessCollector(registry=None)
+        self._lock = Lock()
+        self._report: Report | None = None
+        self._text = b""
+
+    def render(self, snapshot: Snapshot, now: int) -> bytes:
+        health = _Families([*_health(snapshot.health, now), *self._process.collect()])
+        return generate_latest(health) + self._render_report(snapshot.report)
+
+    def _render_report(self, report: Report | None) -> bytes:
+        if report is None:
+            return b""
+        with self._lock:
+            if report is not self._report:
+                status = _Families([*_stream(report), *_models(report.models)])
+                readings = render_readings(report.readings, self._segments)
+                self._report, self._text = report, generate_latest(status) + readings
+            return self._text
+
+
+class _Families:
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return [family for family in self._families if family.samples]
+
+
+def _health(health: Health, now: int) -> Iterator[Metric]:
+    clock = _timestamp(health.clock)
+    for name, text, value in (
+        ("ready", "1 if the figures are current.", float(health.waiting_for is None)),
+        ("clock_timestamp_seconds", "The event time that has been read up to.", clock),
+        ("clock_delay_seconds", "How far the clock is behind wall time.", now / SECOND - clock),
+        ("held_predictions", "Predictions within their horizon.", health.held_predictions),
+        ("waiting_outcomes", "Outcomes whose prediction has not come.", health.waiting_outcomes),
+        ("state_bytes", "Size of the state on disk.", health.state_bytes),
+        ("last_poll_timestamp_seconds", "When Kafka was last read.", _timestamp(health.last_poll)),
+        (
+            "last_checkpoint_timestamp_seconds",
+            "When the state was last committed.",
+            _timestamp(health.last_checkpoint),
+        ),
+    ):
+        yield _gauge(f"precision_monitor_{name}", text, (), [((), value)])
+    yield _gauge(
+        "precision_monitor_lag_records",
+        "Records on the broker that are still to be read.",
+        ("topic",),
+        (((topic,), lag) for topic, lag in sorted(health.lag.items())),
+    )
+    for name, text, label, totals in (
+        ("events", "Events accepted.", "kind", health.events),
+        ("rejected_events", "Events skipped as bad.", "reason", health.rejects),
+        ("join_events", "What became of events in the join.", "result", health.join),
+        ("lost_records", "Records that the broker dropped unread.", "topic", health.lost_records),
+    ):
+        counter = CounterMetricFamily(f"precision_monitor_{name}", text, labels=[label])
+        for key, total in sorted(totals.items()):
+            counter.add_metric([key], total)
+        yield counter
+
+
+def _stream(report: Report) -> Iterator[Metric]:
+    yield _gauge(
+        "precision_monitor_window_seconds",
+        "The length of each window.",
+        ("window",),
+        (((format_duration(w),), w / SECOND) for w in sorted({r.window for r in report.readings})),
+    )
+    yield _gauge(
+        "precision_monitor_outcome_feed_silence_seconds",
+        "How far the time that an outcome feed has covered is behind the clock.",
+        ("feed",),
+        (((feed,), report.clock / SECOND - _timestamp(at)) for feed, at in report.feeds.items()),
+    )
+
+
+def _models(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
+    def by_model(name: str, text: str, value: Callable[[ModelStatus], float | None]) -> Metric:
+        samples = (((model,), value(status)) for model, status in models.items())
+        return _gauge(f"classifier_{name}", text, ("model",), samples)
+
+    yield by_model(
+        "last_prediction_timestamp_seconds",
+        "The time of the latest prediction.",
+        lambda m: _timestamp(m.last_prediction),
+    )
+    yield by_model(
+        "settled_end_timestamp_seconds",
+        "Where the settled windows end.",
+        lambda m: _timestamp(m.settled_end),
+    )
+    yield by_model(
+        "outcome_wait_seconds",
+        "How far a silent outcome feed holds settling back.",
+        lambda m: m.feed_wait / SECOND,
+    )
+    yield by_model("min_precision_ratio", "The configured floor.", lambda m: m.min_precision)
+    yield by_model(
+        "baseline_learning",
+        "1 while the baseline is being learned.",
+        lambda m: float(m.learning is not None),
+    )
+    yield by_model(
+        "baseline_start_timestamp_seconds",
+        "Where a learned baseline's span starts.",
+        lambda m: _timestamp(m.baseline_span[0]) if m.baseline_span else None,
+    )
+    yield by_model(
+        "baseline_end_timestamp_seconds",
+        "Where a learned baseline's span ends.",
+        lambda m: _timestamp(m.baseline_span[1]) if m.baseline_span else None,
+    )
+    yield from _labels(models)
+    yield from _advice(models)
+
+
+def _labels(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
+    classes = [((m, c), h) for m, status in models.items() for c, h in status.labels.items()]
+    for name, text, field, unit in (
+        ("coverage_ratio", "Share of this class's predictions with an outcome.", "coverage", 1),
+        ("delay_median_seconds", "Median delay of this class's outcomes.", "median_delay", SECOND),
+        ("delay_p95_seconds", "95th percentile of that delay.", "p95_delay", SECOND),
+    ):
+        samples = ((key, getattr(health, field) / unit) for key, health in classes)
+        yield _gauge(f"precision_monitor_label_{name}", text, ("model", "class"), samples)
+
+
+def _advice(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
+    texts = {
+        "reachable": "1 if a threshold meets the floor; else the advice is the most precise one.",
+        "threshold": "The threshold that meets the floor with the most recall.",
+        "precision_ratio": "Precision at the advised threshold.",
+        "precision_lower_ratio": "Lower bound of precision at the advised threshold.",
+        "precision_upper_ratio": "Upper bound of precision at the advised threshold.",
+        "recall_ratio": "Recall at the advised threshold.",
+        "recall_lower_ratio": "Lower bound of recall at the advised threshold.",
+        "recall_upper_ratio": "Upper bound of recall at the advised threshold.",
+        "flag_rate_ratio": "Share of predictions that the advised threshold would flag.",
+        "prevalence_ratio": "The prevalence that the advice is for.",
+    }
+    values = {
+        model: (a.reachable, a.threshold, *a.precision, *a.recall, a.flag_rate, a.prevalence)
+        for model, status in models.items()
+        if (a := status.advice)
+    }
+    for column, (name, text) in enumerate(texts.items()):
+        samples = (((model,), row[column]) for model, row in values.items())
+        yield _gauge(f"classifier_advice_{name}", text, ("model",), samples)
+
+
+def _gauge(
+    name: str,
+    text: str,
+    labels: tuple[str, ...],
+    samples: Iterable[tuple[tuple[str, ...], float | None]],
+) -> Metric:
+    family = GaugeMetricFamily(name, text, labels=labels)
+    for key, value in samples:
+        if value is not None and math.isfinite(value):
+            family.add_metric(key, value)
+    return family
+
+
+def _timestamp(time: int) -> float:
+    return math.nan if time == NEVER else time / SECOND

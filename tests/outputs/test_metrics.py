@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor.health import Snapshot
+from monitor.outputs import metrics
+from monitor.outputs.metrics import Exposition
+from monitor.readings.reading import ESTIMATES, VERDICTS
+from monitor.times import DAY, HOUR, NEVER
+from tests.support.prometheus import promtool
+from tests.support.snapshots import CLOCK, STATUS, readings, snapshot
+
+ODD_NAMES = [
+    'a"b',
+    "back\\slash\\",
+    "two\nlines",
+    "} 1\nup{",
+    "日本語 🙂",
+    "\r\t\x00",
+    "#",
+    "a,b=c",
+]
+
+
+def render(snap, **options):
+    return Exposition(**options).render(snap, CLOCK + 2000)
+
+
+def samples(text, name):
+    families = text_string_to_metric_families(text.decode())
+    return [(s.labels, s.value) for f in families for s in f.samples if s.name == name]
+
+
+def everything():
+    """Every kind of row, under odd names."""
+    count = len(ODD_NAMES)
+    return snapshot(
+        readings(
+            ODD_NAMES,
+            class_=ODD_NAMES,
+            segment_mix=ODD_NAMES,
+            onset=np.full(count, CLOCK - HOUR),
+            notes={0: [("settle", "One."), ("settle", "Two."), ("missing", "Three.")]},
+        ),
+        readings(ODD_NAMES, DAY, segment=[("country", name) for name in ODD_NAMES]),
+        readings(ODD_NAMES, DAY, class_=[None] * count, average=["macro"] * count),
+        readings([], DAY, "live"),
+    )
+
+
+def test_every_family_under_odd_names_passes_promtool():
+    promtool("check", "metrics", stdin=render(everything()))
+
+
+def test_a_starting_daemon_shows_health_and_no_readings():
+    text = render(Snapshot())
+    promtool("check", "metrics", stdin=text)
+    assert samples(text, "precision_monitor_ready") == [({}, 0)]
+    assert b"classifier_" not in text
+    assert b"timestamp_seconds" not in text
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.integers(0, 1000), st.floats(0, 1))
+def test_metrics_say_what_the_json_says(seed, unknown):
+    rng, block = np.random.default_rng(seed), readings(["a", "b", "c"], seed=seed)
+    block.estimates[rng.random(block.estimates.shape[:2]) < unknown, 0] = np.nan
+    block.counts[rng.random(block.counts.shape) < unknown] = np.nan
+    block.estimates[0] *= 1e-9
+    expected = {}
+    for row in block.rows():
+        own = {("confusion_events", cell): row[cell] for cell in ("tp", "fp", "fn", "tn")}
+        own |= {("verdict", verdict): row["verdict"] == verdict for verdict in VERDICTS}
+        own |= {(f"baseline_{k}_ratio", None): v for k, v in row["baseline"].items()}
+        own["predictions", None] = row["predictions"]
+        own["flagged_predictions", None] = row["flagged"]
+        own["harmful", None] = row["harmful"]
+        for name in ESTIMATES:
+            for bound, value in (row[name] or {}).items():
+                own[f"{name}_{bound}_ratio".replace("_value", ""), None] = value
+        expected |= {(row["model"], *key): v for key, v in own.items() if v is not None}
+
+    served = {
+        (
+            s.labels["model"],
+            s.name.removeprefix("classifier_"),
+            s.labels.get("cell") or s.labels.get("verdict"),
+        ): s.value
+        for family in text_string_to_metric_families(render(snapshot(block)).decode())
+        for s in family.samples
+        if "view" in s.labels
+    }
+    assert served == expected
+
+
+def test_segments_and_averages_stay_out_of_the_plain_families():
+    text = render(everything())
+    for name, labels in {
+        "classifier_precision_ratio": {"class"},
+        "classifier_segment_precision_ratio": {"class", "segment", "segment_value"},
+        "classifier_averaged_precision_ratio": {"average"},
+    }.items():
+        found = samples(text, name)
+        assert [row["model"] for row, _ in found] == ODD_NAMES
+        assert all(set(row) == {"model", "window", "view"} | labels for row, _ in found)
+
+
+def test_segment_metrics_can_be_left_out():
+    assert b"classifier_segment_" not in render(everything(), segments=False)
+
+
+def test_notes_and_mixes_land_on_their_own_row_once():
+    noted = readings(
+        ["a", "b"], DAY, notes={1: [("settle", "x"), ("settle", "y")]}, segment_mix=["os", None]
+    )
+    text = render(snapshot(readings(["a", "b"]), noted))
+    row = {"class": "1", "window": "1d", "view": "settled"}
+    assert samples(text, "classifier_note") == [(row | {"model": "b", "key": "settle"}, 1)]
+    assert samples(text, "classifier_explained_by_mix") == [
+        (row | {"model": "a", "field": "os"}, 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("precision_monitor_clock_delay_seconds", [2]),
+        ("precision_monitor_events_total", [800, 900]),
+        ("precision_monitor_outcome_feed_silence_seconds", [60]),
+        ("precision_monitor_label_coverage_ratio", [0.9, 0]),
+        ("precision_monitor_label_delay_p95_seconds", [1200]),
+        ("classifier_advice_threshold", [0.81]),
+        ("classifier_advice_recall_lower_ratio", [0.38]),
+        ("classifier_advice_prevalence_ratio", [0.004]),
+        ("classifier_baseline_end_timestamp_seconds", [(CLOCK - 2 * DAY) / 1000]),
+        ("classifier_onset_timestamp_seconds", []),
+    ],
+)
+def test_health_and_status_are_in_base_units(name, values):
+    assert [value for _, value in samples(render(snapshot(readings(["a"]))), name)] == values
+
+
+def test_a_model_not_yet_heard_from_has_no_times():
+    snap = snapshot(readings(["a"]))
+    silent = replace(STATUS, last_prediction=NEVER, settled_end=NEVER, baseline_span=None)
+    report = replace(snap.report, models={"a": silent}, feeds={"outcomes": NEVER})
+    lines = render(replace(snap, report=report)).decode().splitlines()
+    assert not [line for line in lines if line.startswith("classifier") and "timestamp" in line]
+
+
+def test_a_report_is_rendered_once_and_never_outlives_its_snapshot(monkeypatch):
+    calls = []
+    monkeypatch.setattr(metrics, "render_readings", lambda *_: calls.append(1) or b"")
+    exposition, first = Exposition(), snapshot(readings(["a"]))
+    for snap in (first, replace(first), snapshot(readings(["b"]))):
+        text = exposition.render(snap, CLOCK)
+    assert len(calls) == 2
+    assert b'model="a"' not in text
+    assert b"model=" not in exposition.render(Snapshot(), CLOCK)

@@ -1,0 +1,138 @@
+"""A real Prometheus and a real Alertmanager on loopback, and promtool."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+from urllib.request import urlopen
+
+import pytest
+import yaml
+
+
+def program(*names):
+    """The path of the first of these that is installed; without one, the test is skipped."""
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(
+        f"{names[0]} is not installed"
+    )
+
+
+def promtool(*arguments, stdin=None):
+    """Fails the test with promtool's complaints, if it has any."""
+    done = subprocess.run(
+        [program("promtool"), *map(str, arguments)], input=stdin, capture_output=True
+    )
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+
+
+def eventually(attempt, what, timeout=30):
+    """The first true result of `attempt`."""
+    deadline = time.monotonic() + timeout
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, f"after {timeout} s, still no {what}"
+        time.sleep(0.1)
+    return result
+
+
+class Prometheus:
+    def __init__(self, url):
+        self.url = url
+
+    def api(self, path, **parameters):
+        try:
+            with urlopen(f"{self.url}/api/v1/{path}?{urlencode(parameters)}", timeout=30) as reply:
+                return json.load(reply)["data"]
+        except HTTPError as error:
+            raise AssertionError(f"{parameters}: {error.read().decode()}") from None
+
+    def query(self, expression):
+        """A list of (labels, value)."""
+        result = self.api("query", query=expression)["result"]
+        return [(series["metric"], float(series["value"][1])) for series in result]
+
+    def wait_for(self, expression, timeout=30):
+        """As `query`, once the result is not empty. The first scrape takes about five seconds."""
+        return eventually(lambda: self.query(expression), f"data for {expression}", timeout)
+
+
+@contextmanager
+def prometheus(folder, *targets, rules=(), alertmanager=None, interval="1s"):
+    """Scrapes the base URLs in `targets` as the job `precision-monitor`."""
+    addresses = [urlsplit(target).netloc for target in targets]
+    config = {
+        "global": {"scrape_interval": interval, "evaluation_interval": interval},
+        "scrape_configs": [
+            {"job_name": "precision-monitor", "static_configs": [{"targets": addresses}]}
+        ],
+        "rule_files": [str(path) for path in rules],
+    }
+    if alertmanager:
+        receivers = [{"targets": [urlsplit(alertmanager).netloc]}]
+        config["alerting"] = {"alertmanagers": [{"static_configs": receivers}]}
+    storage = f"--storage.tsdb.path={folder / 'prometheus'}"
+    with _server([program("prometheus"), storage], folder / "prometheus.yml", config) as url:
+        yield Prometheus(url)
+
+
+@contextmanager
+def alertmanager(folder, config):
+    """Yields its base URL."""
+    command = [
+        program("prometheus-alertmanager", "alertmanager"),
+        f"--storage.path={folder / 'alertmanager'}",
+        "--cluster.listen-address=",
+    ]
+    with _server(command, folder / "alertmanager.yml", config) as url:
+        yield url
+
+
+@contextmanager
+def webhook():
+    """Yields its URL and the growing list of the JSON bodies posted to it."""
+    posts = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", posts
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def _server(command, config_file, config):
+    config_file.write_text(yaml.safe_dump(config))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    log = config_file.with_suffix(".log")
+    options = [f"--config.file={config_file}", f"--web.listen-address={address}"]
+
+    def ready():
+        assert process.poll() is None, log.read_text()
+        try:
+            with urlopen(f"http://{address}/-/ready", timeout=5):
+                return True
+        except OSError:
+            return False
+
+    with log.open("w") as output, subprocess.Popen(command + options, stderr=output) as process:
+        try:
+            eventually(ready, f"answer from {command[0]}")
+            yield f"http://{address}"
+        finally:
+            process.kill()
