@@ -1,0 +1,49 @@
+"""Counts of things that fall due, without a record of each."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from monitor.join.facts import Times
+
+
+class Deadlines:
+    """Deadlines are rounded up by at most a 128th of the wait, which bounds their number."""
+
+    def __init__(self, stored: Iterable[tuple[int, int]] = ()) -> None:
+        self._due = Counter(dict(stored))
+        self.total = self._due.total()
+        self._next = min(self._due, default=None)
+
+    def add(self, start: Times, wait: Times) -> None:
+        for deadline, count in _rounded(start, wait):
+            self._due[deadline] += count
+            self.total += count
+            self._next = deadline if self._next is None else min(self._next, deadline)
+
+    def cancel(self, start: Times, wait: Times) -> None:
+        for deadline, count in _rounded(start, wait):
+            if count := min(count, self._due[deadline]):
+                self._due[deadline] -= count
+                self.total -= count
+
+    def pop(self, clock: int) -> int:
+        """How many the clock has passed since the last call."""
+        if self._next is None or self._next >= clock:
+            return 0
+        passed = sum(self._due.pop(deadline) for deadline in list(self._due) if deadline < clock)
+        self.total -= passed
+        self._next = min(self._due, default=None)
+        return passed
+
+    def dump(self) -> list[tuple[int, int]]:
+        return list(self._due.items())
+
+
+def _rounded(start: Times, wait: Times) -> Iterable[tuple[int, int]]:
+    if not len(start):
+        return ()
+    bits = np.maximum(np.frexp(wait)[1] - 8, 0).astype(np.int64)
+    deadlines, counts = np.unique(start + wait | (1 << bits) - 1, return_counts=True)
+    return zip(deadlines.tolist(), counts.tolist(), strict=True)

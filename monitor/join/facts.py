@@ -1,0 +1,99 @@
+"""The rows that the join stores. They are written to disk as they are, and never changed."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.bands import band_of
+from monitor.events import Outcomes, Predictions
+
+Rows = NDArray[np.void]
+Index = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Times = NDArray[np.int64]
+
+# A prediction's status only rises. It does so by storing the row again, and the highest holds.
+FIRST = 0
+REUSED = 1
+"""Counts, but an earlier prediction of the same id owns the outcomes dated before this one."""
+REPEAT = 2
+"""Does not count."""
+
+OUTCOME = np.dtype(
+    [("id", "<u8"), ("ts", "<i8"), ("model", "<u2"), ("label", "<u2"), ("waited", "?")]
+)
+# Odd, so multiplying by it loses nothing. It makes the top bits, which every index goes by, even
+# when the ids are those of one shard.
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def prediction_type(segment_width: int) -> np.dtype[np.void]:
+    fields = [("id", "<u8"), ("ts", "<i8"), ("model", "<u2"), ("predicted", "<i2"), ("band", "<u2")]
+    return np.dtype([*fields, ("segments", "<u2", (segment_width,)), ("status", "u1")])
+
+
+def prediction_rows(events: Predictions, kind: np.dtype[np.void]) -> Rows:
+    rows = np.zeros(len(events), kind)
+    rows["id"] = events.id * _SPREAD
+    rows["ts"] = events.ts
+    rows["model"] = events.model
+    rows["predicted"] = events.predicted
+    rows["band"] = band_of(events.score)
+    rows["segments"][:, : events.segments.shape[1]] = events.segments
+    return rows
+
+
+def outcome_rows(events: Outcomes) -> Rows:
+    rows = np.zeros(len(events), OUTCOME)
+    rows["id"] = events.id * _SPREAD
+    rows["ts"] = events.ts
+    rows["model"] = events.model
+    rows["label"] = events.label
+    return rows
+
+
+def widen(rows: Rows, kind: np.dtype[np.void]) -> Rows:
+    """Predictions stored before a segment field was added have no value for it."""
+    if rows.dtype == kind:
+        return rows
+    wide = np.zeros(len(rows), kind)
+    for name in kind.names or ():
+        columns = (slice(None), *map(slice, rows[name].shape[1:]))
+        wide[name][columns] = rows[name]
+    return wide
+
+
+def opaque(rows: Rows) -> Rows:
+    """Numpy copies rows several times faster when it cannot see their fields."""
+    return rows.view(f"V{rows.itemsize}")
+
+
+def concat(parts: list[Rows], kind: np.dtype[np.void]) -> Rows:
+    parts = [part for part in parts if len(part)] or [np.empty(0, kind)]
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate([opaque(part) for part in parts]).view(kind)
+
+
+def keep(rows: Rows, mask: Mask) -> Rows:
+    return rows if mask.all() else rows.compress(mask)
+
+
+def spans(starts: NDArray[Any], counts: NDArray[Any]) -> tuple[Index, Index]:
+    """Every position in each span, and the span that it is from.
+
+    >>> spans(np.array([5, 0, 9]), np.array([2, 0, 1]))
+    (array([0, 0, 2]), array([5, 6, 9]))
+    """
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (starts + counts - np.cumsum(counts))[owner]
+
+
+def changes(*columns: NDArray[Any]) -> Mask:
+    """Which rows differ from the one before; the first does."""
+    differs = np.zeros(len(columns[0]), np.bool_)
+    differs[:1] = True
+    for column in columns:
+        differs[1:] |= column[1:] != column[:-1]
+    return differs

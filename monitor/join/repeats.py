@@ -1,0 +1,93 @@
+"""Decides which of the rows that share a model and an id are news."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.catalog import Catalog
+from monitor.join.facts import FIRST, REPEAT, REUSED, Index, Mask, Rows, changes
+from monitor.join.terms import Terms
+
+MAX_OUTCOMES_PER_ID = 100
+"""For one model and id within about a horizon. It stops a placeholder id from slowing all else."""
+
+
+def model_keys(group: Index, rows: Rows) -> Index:
+    return group << 16 | rows["model"]
+
+
+def _contested(group: Index, rows: Rows) -> tuple[Index, Index]:
+    """The rows whose model and id are not theirs alone, and a key for that pair."""
+    at = np.flatnonzero(np.bincount(group).take(group) > 1)
+    if not len(at):
+        return at, at
+    keys = model_keys(group, rows)[at]
+    order = np.argsort(keys)
+    repeated = ~changes(keys[order])
+    repeated[:-1] |= repeated[1:]
+    order = order[repeated]
+    return at[order], keys[order]
+
+
+def judge_predictions(
+    group: Index, rows: Rows, held: int, terms: Terms, catalog: Catalog
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Each row's status before and after the batch. The first `held` rows are from the store.
+
+    The earliest prediction counts, and those within horizon plus grace of it repeat it. One that
+    is later still is a new case under a reused id.
+    """
+    before = rows["status"].copy()
+    before[held:] = REPEAT
+    after = rows["status"].copy()
+    at, keys = _contested(group, rows)
+    if not len(at):
+        return before, after
+
+    rivals = rows.take(at)
+    segments = _by_name(rivals["segments"], catalog)
+    value = [*segments.T, rivals["band"], rivals["predicted"], rivals["ts"], keys]
+    order = np.lexsort([at >= held, ~rivals["status"], *value])
+    distinct = changes(*(column[order] for column in value))
+    before[at[order[~distinct]]] = REPEAT
+    after[at] = REPEAT
+    order = order[distinct & (rivals["status"][order] != REPEAT)]
+    at, keys, rivals = at[order], keys[order], rivals.take(order)
+
+    # One time line for all keys, with more than any life between one key and the next.
+    apart = 2 * terms.longest_life + 1
+    gaps = np.minimum(np.diff(rivals["ts"], prepend=0), apart)
+    line = np.cumsum(np.where(changes(keys), apart, gaps))
+    next_case = np.searchsorted(line, line + terms.life(rivals), side="right").tolist()
+    cases, row = [], 0
+    while row < len(next_case):
+        cases.append(row)
+        row = next_case[row]
+    overlaps = np.diff(line[cases], prepend=0) <= 2 * terms.horizon(rivals)[cases]
+    after[at[cases]] = np.maximum(rivals["status"][cases], np.where(overlaps, REUSED, FIRST))
+    return before, after
+
+
+def judge_outcomes(group: Index, rows: Rows, held: int, terms: Terms) -> tuple[Mask, Mask]:
+    """Which rows are copies of another, and which are past `MAX_OUTCOMES_PER_ID`."""
+    copy, excess = np.zeros((2, len(rows)), np.bool_)
+    at, keys = _contested(group, rows)
+    if len(at):
+        ts, label = rows["ts"][at], rows["label"][at]
+        order = np.lexsort([at, label, ts, keys])
+        distinct = changes(keys[order], ts[order], label[order])
+        copy[at[order[~distinct]]] = True
+        order = order[distinct]
+        at, keys, stretch = at[order], keys[order], ts[order] // (terms.longest_life + 1)
+        order = np.lexsort([at, stretch, keys])
+        position = np.arange(len(at))
+        first = np.maximum.accumulate(position * changes(keys[order], stretch[order]))
+        excess[at[order]] = position - first >= MAX_OUTCOMES_PER_ID
+        excess[:held] = False
+    return copy, excess
+
+
+def _by_name(segments: NDArray[np.uint16], catalog: Catalog) -> Index:
+    """Codes are given in order of arrival, which must not break a tie."""
+    codes, inverse = np.unique(segments, return_inverse=True)
+    order = sorted(range(len(codes)), key=lambda at: catalog.segments[codes[at]])
+    return np.argsort(order)[inverse].reshape(segments.shape)

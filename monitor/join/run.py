@@ -1,0 +1,98 @@
+"""An immutable file of rows sorted by id, read through a memory map.
+
+After the rows comes an index with a slot for every few of them: a 64-bit Bloom filter, and where
+the slot's rows start. So an absent id seldom touches the rows, and a present one reads one page.
+"""
+
+import mmap
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.join.facts import Index, Rows, opaque, spans
+
+ROWS_PER_SLOT = 4
+CHUNK = 1 << 16
+Ids = NDArray[np.uint64]
+
+
+def filter_bits(ids: Ids) -> Ids:
+    """Five bits for each id, chosen by the low half that the slot does not depend on."""
+    bits = np.zeros(len(ids), np.uint64)
+    for shift in range(2, 32, 6):
+        bits |= np.uint64(1) << (ids >> np.uint64(shift) & np.uint64(63))
+    return bits
+
+
+def _slots(ids: Ids, count: int) -> Index:
+    return ((ids >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)).view(np.intp)
+
+
+def _layout(kind: np.dtype[np.void], count: int) -> tuple[int, int]:
+    """Where the index starts, and its number of slots."""
+    return -(-count * kind.itemsize // 8) * 8, count // ROWS_PER_SLOT + 1
+
+
+class Run:
+    def __init__(self, path: Path, kind: np.dtype[np.void], count: int) -> None:
+        self.path = path
+        offset, slots = _layout(kind, count)
+        with path.open("rb") as file:
+            if path.stat().st_size != offset + 12 * slots + 4:
+                raise ValueError(f"{path.name} has the wrong size")
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self.rows: Rows = np.frombuffer(self._map, kind, count)
+        self._filters = np.frombuffer(self._map, "<u8", slots, offset)
+        self._starts = np.frombuffer(self._map, "<u4", slots + 1, offset + 8 * slots)
+        self._advise(mmap.MADV_RANDOM)
+
+    @classmethod
+    def write(cls, path: Path, kind: np.dtype[np.void], sorted_chunks: Iterable[Rows]) -> Self:
+        with path.open("w+b") as file:
+            count = sum(file.write(opaque(chunk).data) for chunk in sorted_chunks) // kind.itemsize
+            offset, slots = _layout(kind, count)
+            filters, sizes = np.zeros(slots, "<u8"), np.zeros(slots + 1, "<u4")
+            file.seek(0)
+            while chunk := file.read(CHUNK * kind.itemsize):
+                ids = np.frombuffer(chunk, kind)["id"].copy()
+                at = _slots(ids, slots)
+                np.bitwise_or.at(filters, at, filter_bits(ids))
+                sizes[at[0] + 1 : at[-1] + 2] += np.bincount(at - at[0]).astype(np.uint32)
+            file.seek(offset)
+            file.write(filters.data)
+            file.write(np.cumsum(sizes, out=sizes).data)
+        return cls(path, kind, count)
+
+    def find(self, ids: Ids, bits: Ids) -> tuple[Index, Rows]:
+        """All rows with these ids, and for each the position of its id."""
+        slots = _slots(ids, len(self._filters))
+        asking = np.flatnonzero(self._filters.take(slots) & bits == bits)
+        if not len(asking):
+            return asking, self.rows[:0]
+        slots = slots[asking]
+        starts = self._starts[slots].astype(np.intp)
+        owner, at = spans(starts, self._starts[slots + 1] - starts)
+        asking = asking[owner]
+        hit = np.flatnonzero(self.rows["id"][at] == ids[asking])
+        return asking[hit], self.rows.take(at[hit])
+
+    def part(self, number: int, of: int) -> Rows:
+        """The rows in one of `of` equal ranges of ids, for reading the run from end to end."""
+        if number == 0:
+            self._advise(mmap.MADV_SEQUENTIAL)
+        return self.rows[self._position(number, of) : self._position(number + 1, of)]
+
+    def _position(self, number: int, of: int) -> int:
+        if number == of:
+            return len(self.rows)
+        edge = np.array([(number << 64) // of], np.uint64)
+        slot = _slots(edge, len(self._filters))[0]
+        start, end = self._starts[slot : slot + 2]
+        return int(start) + int(np.count_nonzero(self.rows["id"][start:end] < edge))
+
+    def _advise(self, access: int) -> None:
+        # The index is left to the default read-ahead, which loads it quickly after a reboot.
+        self._map.madvise(access, 0, self.rows.nbytes)

@@ -1,0 +1,118 @@
+import json
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.catalog import Catalog
+from monitor.config import parse_config
+from monitor.events import ANY_MODEL, NO_ID, NO_LABEL
+from monitor.join import Join
+from monitor.times import NEVER, SECOND
+from tests.support.joining import Out, P, batch_of, brute_force, tally
+
+START = 1_800_000_000 * SECOND
+TINY = 400 / 2**20
+"""Memory for three rows of each kind."""
+
+
+def config(horizon=10, grace=2, segments=("country",)):
+    models = {
+        "a": {"horizon": f"{horizon}s", "segments": segments},
+        "b": {"horizon": "20s", "classes": ["1", "0", "2"]},
+    }
+    return parse_config({"grace": f"{grace}s", "models": models})
+
+
+def times(seconds):
+    return seconds.map(lambda second: START + second * SECOND)
+
+
+def streams(prediction_seconds):
+    ids, models, classes = st.integers(1, 4), st.integers(0, 1), st.integers(0, 1)
+    values = (times(prediction_seconds), models, classes, st.sampled_from([0.2, 0.9]))
+    countries = st.sampled_from(["SE", "DE", None])
+    event = st.one_of(
+        st.builds(P, ids, *values, countries, st.sampled_from([NO_LABEL, NO_LABEL, 0, 1])),
+        st.builds(P, st.just(NO_ID), *values, countries, classes),
+        st.builds(
+            Out,
+            ids,
+            times(st.integers(-25, 90)),
+            st.sampled_from(["0", "1", "2", None]),
+            st.sampled_from([ANY_MODEL, 0, 1]),
+        ),
+    )
+    copies = st.lists(st.tuples(event, st.integers(1, 2)), min_size=8, max_size=50)
+    return copies.map(lambda pairs: [e for e, n in pairs for _ in range(n)])
+
+
+def in_batches(events, random):
+    while events:
+        size = random.choice([1, 1, 2, 5, 100])
+        yield events[:size]
+        events = events[size:]
+
+
+def restart(join, catalog, folder, config):
+    stored = json.loads(json.dumps(join.checkpoint()))
+    join.committed(stored)
+    catalog = Catalog(config, catalog.dump())
+    return Join(catalog, Path(folder), stored, TINY), catalog
+
+
+def run(events, random, lag):
+    """Feeds a join that spills and restarts, with the clock `lag` past the slowest event."""
+    catalog, counts = Catalog(config()), Counter()
+    with TemporaryDirectory() as folder:
+        join, done = Join(catalog, Path(folder), memory_mb=TINY), 0
+        for batch in in_batches(events, random):
+            clock = min(e.ts for e in events[done:]) + lag
+            if random.random() < 0.5:
+                join.expire(clock)
+            counts = tally(counts, join.add(batch_of(catalog, batch), clock), catalog)
+            done += len(batch)
+            if random.random() < 0.15:
+                join, catalog = restart(join, catalog, folder, config())
+    return counts
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(streams(st.integers(0, 12) | st.integers(55, 67)), st.randoms(use_true_random=True))
+def test_any_order_and_batching_equals_a_brute_force_join(events, random):
+    random.shuffle(events)
+    assert run(events, random, lag=2 * SECOND) == brute_force(Catalog(config()), events)
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(streams(st.integers(0, 70)), st.randoms(use_true_random=True))
+def test_ids_reused_at_any_distance_give_the_same_cases_in_any_batching(events, random):
+    events.sort(key=lambda event: event.ts)
+    assert run(events, random, lag=2 * SECOND) == brute_force(Catalog(config()), events)
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(streams(st.integers(0, 70)), st.randoms(use_true_random=True))
+def test_late_events_and_config_edits_never_depend_on_what_was_spilled_or_freed(events, random):
+    events.sort(key=lambda event: event.ts + random.randint(0, 30 * SECOND))
+    edited, clock = config(), NEVER
+    with TemporaryDirectory() as one, TemporaryDirectory() as other:
+        catalog, lazy_catalog = Catalog(edited), Catalog(edited)
+        join, lazy = Join(catalog, Path(one), memory_mb=TINY), Join(lazy_catalog, Path(other))
+        counts, lazy_counts = Counter(), Counter()
+        for batch in in_batches(events, random):
+            counts = tally(counts, join.add(batch_of(catalog, batch), clock), catalog)
+            cases = lazy.add(batch_of(lazy_catalog, batch), clock)
+            assert counts == (lazy_counts := tally(lazy_counts, cases, lazy_catalog))
+            assert join.totals == lazy.totals
+            if random.random() < 0.2:
+                segments = random.choice([(), ("country",), ("shop", "country")])
+                edited = config(random.choice([0, 3, 10, 40]), random.choice([0, 2, 30]), segments)
+                lazy, lazy_catalog = restart(lazy, lazy_catalog, other, edited)
+                join, catalog = restart(join, catalog, one, edited)
+            elif random.random() < 0.2:
+                join, catalog = restart(join, catalog, one, edited)
+            clock = max(clock, batch[-1].ts)
+            join.expire(clock)

@@ -1,0 +1,83 @@
+"""Events as tuples, and a join of them that is too simple to be wrong."""
+
+from collections import Counter, defaultdict, namedtuple
+
+import numpy as np
+
+from monitor.bands import band_of
+from monitor.events import ANY_MODEL, NO_LABEL, RETRACTED, Batch, Outcomes, Predictions
+
+P = namedtuple(
+    "P", "id ts model predicted score country label", defaults=(0, 1, 0.5, None, NO_LABEL)
+)
+Out = namedtuple("Out", "id ts label model", defaults=("1", ANY_MODEL))
+Case = namedtuple("Case", "model ts predicted band segments label delay")
+
+
+def batch_of(catalog, events):
+    predictions = [e for e in events if isinstance(e, P)]
+    outcomes = [e for e in events if isinstance(e, Out)]
+    segments = np.zeros((len(predictions), catalog.segment_width), np.uint16)
+    for row, p in zip(segments, predictions, strict=True):
+        if p.country and "country" in (fields := catalog.settings(p.model).segments):
+            row[fields.index("country")] = catalog.segment_code("country", p.country)
+
+    def columns(rows, **kinds):
+        return {name: np.array([getattr(r, name) for r in rows], k) for name, k in kinds.items()}
+
+    shared = {"id": np.uint64, "model": np.uint16, "ts": np.int64}
+    own = {"predicted": np.int16, "score": np.float64, "label": np.int16}
+    labels = [RETRACTED if o.label is None else catalog.label_codes[o.label] for o in outcomes]
+    return Batch(
+        "test",
+        Predictions(**columns(predictions, **shared, **own), segments=segments),
+        Outcomes(**columns(outcomes, **shared), label=np.array(labels, np.uint16)),
+    )
+
+
+def tally(counts, cases, catalog):
+    """Adds changes to a Counter of `Case`, and checks that none takes back what is not there."""
+    for *head, codes, label, delay, weight in zip(
+        *(column.tolist() for column in vars(cases).values()), strict=True
+    ):
+        segments = tuple(catalog.segments[code][1] for code in codes if code)
+        counts[Case(*head, segments, label, None if label == NO_LABEL else delay)] += weight
+    assert min(counts.values(), default=0) >= 0
+    return +counts
+
+
+def brute_force(catalog, events):
+    """The cases of a stream in which nothing arrives late."""
+    grace = catalog.config.grace
+    outcomes = [e for e in events if isinstance(e, Out)]
+    by_key, counts = defaultdict(list), Counter()
+    for p in (e for e in events if isinstance(e, P)):
+        settings = catalog.settings(p.model)
+        segments = (p.country,) if p.country and settings.segments else ()
+        value = (p.ts, p.predicted, int(band_of(np.array([p.score]))[0]), segments)
+        if not p.id:
+            counts[Case(p.model, *value, p.label, 0)] += 1
+            continue
+        by_key[p.id, p.model].append(value)
+        if p.label != NO_LABEL:
+            outcomes.append(Out(p.id, p.ts, settings.classes[p.label], p.model))
+
+    for (id_, model), values in by_key.items():
+        settings, previous = catalog.settings(model), None
+        for ts, *rest in sorted(values):
+            if previous is not None and ts - previous <= settings.horizon + grace:
+                continue
+            reused = previous is not None and ts - previous <= 2 * settings.horizon
+            earliest = ts - (min(grace, settings.horizon) if reused else settings.horizon)
+            answers = [
+                (o.ts - ts, NO_LABEL if o.label is None else settings.classes.index(o.label))
+                for o in outcomes
+                if o.id == id_
+                and o.model in (model, ANY_MODEL)
+                and o.label in (None, *settings.classes)
+                and earliest <= o.ts <= ts + settings.horizon
+            ]
+            delay, label = max(answers, default=(None, NO_LABEL))
+            counts[Case(model, ts, *rest, label, None if label == NO_LABEL else delay)] += 1
+            previous = ts
+    return counts
