@@ -50,6 +50,7 @@ class Join:
         stored = stored or {}
         self.totals = Counter(dict.fromkeys(TOTALS, 0) | stored.get("totals", {}))
         self._catalog = catalog
+        self._broken = False
         self._clock: int = stored.get("clock", NEVER)
         self._terms = Terms(catalog, stored.get("terms"))
         self._open = Deadlines(stored.get("open", ()))
@@ -249,13 +250,18 @@ class Join:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        """A write that stops half-way leaves the join unfit to go on with, or to checkpoint."""
+        if self._broken:
+            raise MonitorError("the join failed earlier; start again from the last checkpoint")
+        self._broken = True
         try:
             yield
         except OSError as error:
             raise MonitorError(
                 f"cannot write the join to {self._folder.path or 'a temporary folder'}: "
-                f"{error.strerror}. Put that right and start again; no checkpoint was harmed."
+                f"{error}. Put that right and start again; the last checkpoint is whole."
             ) from error
+        self._broken = False
 
 
 def stored_files(stored: dict[str, Any]) -> set[str]:

@@ -13,6 +13,7 @@ from monitor.join.terms import Terms
 # An answer is an outcome's delay above its class, so the greatest is the one that counts.
 _CLASS_BITS = 10
 UNANSWERED = np.iinfo(np.int64).min
+_CASE_FIELDS = ("model", "ts", "predicted", "band", "segments")
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,14 @@ def pair(
 
 
 def answer(delay: Times | int, label: np.ndarray) -> Times:
-    return delay << _CLASS_BITS | (label - NO_LABEL).astype(np.int64)
+    packed: Times = delay << _CLASS_BITS | (label - NO_LABEL).astype(np.int64)
+    return packed
 
 
 def cases(predictions: Rows, answers: Times, weight: Times) -> Cases:
     label = (answers & (1 << _CLASS_BITS) - 1).astype(np.int16) + NO_LABEL
     return Cases(
-        *(predictions[name].copy() for name in ("model", "ts", "predicted", "band", "segments")),
+        **{name: predictions[name].copy() for name in _CASE_FIELDS},
         label=label,
         delay=(answers >> _CLASS_BITS) * (label != NO_LABEL),
         weight=weight,

@@ -12,7 +12,8 @@ MAX_OUTCOMES_PER_ID = 100
 
 
 def model_keys(group: Index, rows: Rows) -> Index:
-    return group << 16 | rows["model"]
+    keys: Index = group << 16 | rows["model"]
+    return keys
 
 
 def _contested(group: Index, rows: Rows) -> tuple[Index, Index]:

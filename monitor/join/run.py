@@ -5,6 +5,7 @@ the slot's rows start. So an absent id seldom touches the rows, and a present on
 """
 
 import mmap
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
@@ -48,6 +49,8 @@ class Run:
         self._filters = np.frombuffer(self._map, "<u8", slots, offset)
         self._starts = np.frombuffer(self._map, "<u4", slots + 1, offset + 8 * slots)
         self._advise(mmap.MADV_RANDOM)
+        self.fingerprint = zlib.crc32(self._map[:4096] + self._map[-4096:])
+        """A checksum of both ends. One of the whole would make a restart read everything."""
 
     @classmethod
     def write(cls, path: Path, kind: np.dtype[np.void], sorted_chunks: Iterable[Rows]) -> Self:

@@ -78,14 +78,20 @@ class Store:
             self._logged += len(fresh)
             self._checksum = zlib.crc32(opaque(fresh).data, self._checksum)
         log = self._log and [self._log.name, self._kind.itemsize, self._logged, self._checksum]
-        runs = [[r.path.name, r.rows.itemsize, len(r.rows), half] for r, half in self._runs.items()]
+        runs = [
+            [run.path.name, run.rows.itemsize, len(run.rows), run.fingerprint, half_expired]
+            for run, half_expired in self._runs.items()
+        ]
         return {"log": log, "runs": runs}
 
     def restore(self, stored: dict[str, Any], kinds: Iterable[np.dtype[np.void]]) -> None:
         """`kinds` are the row types that the files may have; each has a size of its own."""
         kind_of = {kind.itemsize: kind for kind in kinds}
-        for name, size, count, half_expired in stored["runs"]:
-            self._runs[Run(self._folder / name, kind_of[size], count)] = half_expired
+        for name, size, count, fingerprint, half_expired in stored["runs"]:
+            run = Run(self._folder / name, kind_of[size], count)
+            if run.fingerprint != fingerprint:
+                raise ValueError(f"{name} fails its checksum")
+            self._runs[run] = half_expired
         if stored["log"]:
             name, size, count, checksum = stored["log"]
             rows = np.fromfile(self._folder / name, kind_of[size], count)

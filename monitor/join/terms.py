@@ -45,12 +45,14 @@ class Terms:
 
     def closes(self, rows: Rows) -> Times:
         """The last clock at which an event is on time, and a prediction's case can change."""
-        return rows["ts"] + self.life(rows)
+        closes: Times = rows["ts"] + self.life(rows)
+        return closes
 
     def forgotten(self, predictions: Rows) -> Times:
         """A closed prediction is remembered a while, to tell a late outcome from a stray one."""
         life = self.life(predictions)
-        return predictions["ts"] + life + np.minimum(life, DAY)
+        forgotten: Times = predictions["ts"] + life + np.minimum(life, DAY)
+        return forgotten
 
     def oldest_outcome(self, clock: int) -> int:
         """No open prediction has any use for an outcome dated before this."""
@@ -68,7 +70,7 @@ class Terms:
 
     def _look_up(self, table: Times, rows: Rows) -> Times:
         if len(self._since) == 1:
-            return table[0].take(rows["model"], mode="clip")
+            return table.ravel().take(rows["model"], mode="clip")
         era = np.searchsorted(self._since, rows["ts"], side="right") - 1
         found: Times = table[era, np.minimum(rows["model"], table.shape[1] - 1)]
         return found

@@ -1,1 +1,5 @@
-"""What a daemon keeps in `state_dir`."""
+"""Everything that outlives the process, kept in `state_dir`."""
+
+from monitor.state.state import State
+
+__all__ = ["State"]

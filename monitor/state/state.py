@@ -1,0 +1,114 @@
+"""Opens `state_dir`, and commits checkpoints to it."""
+
+import fcntl
+import json
+import sqlite3
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from typing import Any, Self
+
+from monitor.catalog import Catalog
+from monitor.config import Config
+from monitor.errors import InputError, MonitorError
+from monitor.join import Join
+from monitor.state.database import Database, Part, create, damaged
+
+
+class State:
+    """Opening changes nothing that was committed, so a refused start can be tried again."""
+
+    catalog: Catalog
+    join: Join
+    stored: Mapping[str, bytes]
+    """The engine's values."""
+    position: dict[str, Any]
+    """Where the source is to go on from; empty at first."""
+    _head: dict[str, bytes]
+
+    def __init__(self, config: Config) -> None:
+        self._folder = config.state_dir
+        self._failed = False
+        with ExitStack() as stack:
+            try:
+                self._lock(stack)
+                self._open(config, stack)
+            except (OSError, sqlite3.OperationalError) as error:
+                raise InputError(f"state_dir: cannot use {self._folder}: {error}") from error
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                raise damaged(self._folder, error) from error
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def size(self) -> int:
+        """Bytes on disk."""
+        size = 0
+        for path in [*self._folder.glob("state.*"), *self._folder.glob("join/*")]:
+            with suppress(FileNotFoundError):
+                size += path.stat().st_size
+        return size
+
+    def commit(self, changes: Mapping[str, bytes | None], position: dict[str, Any]) -> None:
+        """After a failure at any point, a restart finds this checkpoint whole or the one before."""
+        if self._failed:
+            # The changes of the failed commit are gone, and a later position would skip them.
+            raise MonitorError(f"state_dir: an earlier checkpoint to {self._folder} failed")
+        self._failed = True
+        # 1. The join's new files become durable. Nothing refers to them yet.
+        join = self.join.checkpoint()
+        # 2. One transaction switches counts, join and position together.
+        head = {"catalog": self.catalog.dump(), "join": join, "position": position}
+        self._write({name: json.dumps(value).encode() for name, value in head.items()}, changes)
+        self.position, self._failed = position, False
+        # 3. Files that only the previous checkpoint needed can go.
+        self.join.committed(join)
+
+    def _write(self, head: dict[str, bytes], changes: Mapping[str, bytes | None]) -> None:
+        changed = {name: value for name, value in head.items() if value != self._head.get(name)}
+        try:
+            self._database.write({"head": changed, "engine": changes})
+        except sqlite3.Error as error:
+            raise MonitorError(
+                f"state_dir: cannot write a checkpoint to {self._folder}: {error}. "
+                "Put that right and start again; the last checkpoint is whole."
+            ) from error
+        self._head = head
+
+    def _lock(self, stack: ExitStack) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        # The kernel releases the lock however the process ends, so it is never stale.
+        file = stack.enter_context((self._folder / "lock").open("a"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise MonitorError(
+                f"state_dir: {self._folder} is in use by another process. "
+                "Stop that one, or give each its own folder."
+            ) from None
+
+    def _open(self, config: Config, stack: ExitStack) -> None:
+        path, join_folder = self._folder / "state.sqlite", self._folder / "join"
+        if not path.exists():
+            if any(join_folder.glob("*")):
+                raise damaged(self._folder, f"{path.name} is missing")
+            create(path)
+        self._database = stack.enter_context(closing(Database(path)))
+        self._database.check()
+        self._head = dict(Part(self._database, "head"))
+        head = {name: json.loads(value) for name, value in self._head.items()}
+
+        self.stored = Part(self._database, "engine")
+        self.position = head.get("position", {})
+        self.catalog = Catalog(config, head.get("catalog"))
+        try:
+            self.join = stack.enter_context(
+                closing(Join(self.catalog, join_folder, head.get("join")))
+            )
+        except (FileNotFoundError, ValueError) as error:
+            raise damaged(self._folder, error) from error
+        self.join.committed(head.get("join"))
