@@ -3,7 +3,8 @@
 import re
 
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_WHOLE = re.compile(r"([+-]?\d{1,18})(?:\.0*)?")
+_WHOLE = re.compile(r"([+-]?\d{1,18})(?:\.0*|,00?)?")
+_NOTHING = {"", "null", "nan", "none", "na", "n/a", "#n/a", "\\n", "nat", "<na>"}
 
 
 def canonical(label: object) -> str:
@@ -14,7 +15,18 @@ def canonical(label: object) -> str:
     >>> canonical(" Fraud"), canonical(None)
     ('fraud', '')
     """
-    text = "" if label is None else str(label).strip().casefold()
+    if isinstance(label, bytes):
+        label = label.decode(errors="replace")
+    text = "" if label is None or label != label else str(label).strip().casefold()
     if whole := _WHOLE.fullmatch(text):
         return str(int(whole[1]))
     return _TRUTH.get(text, text)
+
+
+def is_blank(value: object) -> bool:
+    """Whether this is how some export writes that there is no value.
+
+    >>> [is_blank(x) for x in (None, " ", "NULL", "N/A", 0)]
+    [True, True, True, True, False]
+    """
+    return canonical(value) in _NOTHING

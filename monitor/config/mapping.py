@@ -1,18 +1,146 @@
 """Where in an event each field is found."""
 
-from monitor.config.values import Section
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJsonSchema
+
+from monitor.config.paths import parse_path
+from monitor.config.presets import PRESETS, PresetName, Side
+from monitor.config.values import ConfigPath, Section
+from monitor.labels import canonical
+
+DateOrder = Literal["day-first", "month-first"]
+
+
+def alternatives(paths: str) -> list[str]:
+    return [path.strip() for path in paths.split("|")]
+
+
+def _joined(value: object) -> object:
+    listed = isinstance(value, list) and all(isinstance(path, str) for path in value)
+    return " | ".join(value) if listed else value  # type: ignore[arg-type]
+
+
+def _checked(paths: str) -> str:
+    for path in alternatives(paths):
+        parse_path(path)
+    return paths
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Paths = Annotated[str, AfterValidator(_checked)]
+"""One path, or several between `|`, of which the first that has a value counts."""
+Scalar = str | bool | int | float
+Label = Annotated[str, BeforeValidator(canonical, json_schema_input_type=Scalar | None)]
+Condition = dict[
+    Paths,
+    Annotated[
+        tuple[Label, ...], BeforeValidator(_listed, json_schema_input_type=Scalar | list[Scalar])
+    ],
+]
+
+
+class Constant(Section):
+    constant: Scalar
+
+
+def _source(value: object) -> str | Constant:
+    if isinstance(value, dict) and value.keys() == {"constant"}:
+        return Constant(**value)
+    if isinstance(paths := _joined(value), str):
+        return _checked(paths)
+    if isinstance(value, Constant):
+        return value
+    raise ValueError("write a path, a list of paths, or {constant: VALUE}")
+
+
+Source = Annotated[
+    str | Constant, BeforeValidator(_source, json_schema_input_type=str | list[str] | Constant)
+]
 
 
 class Fields(Section):
-    id: str = "id"
-    model: str = "model"
-    ts: str = "ts"
-    prediction: str = "prediction"
-    score: str = "score"
-    label: str = "label"
+    id: Source = "id"
+    model: Source = "model"
+    ts: Source = "ts"
+    prediction: Source = "prediction"
+    """A class, or a vector with a score for each class."""
+    score: Source = "score"
+    """A number, or a vector with a score for each class."""
+    label: Source = "label"
+    """A class, or a one-hot vector."""
+    output: Source | None = None
+    """A model's raw output, which may be a class, a score or a vector of scores."""
+    rows: Source | None = None
+    """With `batch`: how many rows a flat list holds."""
+    retracted_at: Source | None = None
+    """The time of a retraction. Left out: `ts`."""
+    segments: dict[str, Source] = Field(default_factory=dict)
+    """Left out: a segment's name is its path."""
 
 
-class Topic(Section):
-    topic: str
+class Mapping(Section):
+    preset: PresetName | None = None
+    """A well-known format, whose settings the others here override."""
+    fields: Fields = Fields()
+    within: Annotated[
+        tuple[Paths, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])
+    ] = ()
+    """Where in the body the paths start, unless they start with `$`."""
+    where: Condition = Field(default_factory=dict)
+    """Read only events that have one of these values at each path; `*` is any value."""
+    batch: bool = False
+    """An event holds a list of predictions or labels under one id."""
+    labels: Annotated[dict[Label, Label], WithJsonSchema({"type": "object"})] = Field(
+        default_factory=dict
+    )
+    """From outside labels to classes, or to null for no outcome."""
+    retract: Condition = Field(default_factory=dict)
+    """Events that match take back the outcome of their id."""
+    tombstones: Literal["ignore", "retract"] = "ignore"
+    """What a record without a value means."""
+    date_order: DateOrder | None = None
+    """How to read a date like 01-09-2018."""
     models: tuple[str, ...] = ()
-    """The models that this topic's outcomes are about. Left out: all."""
+    """The models that these events are about, where they name none. Left out: all."""
+
+    def resolved(self, side: Side, common: Fields) -> "Mapping":
+        """These settings over the preset's for one side, over the top-level `fields`."""
+        preset = PRESETS[self.preset].get(side, {}) if self.preset else {}
+        own = self.model_dump(include=set(Mapping.model_fields), exclude_unset=True)
+        fields: dict[str, Any] = common.model_dump(exclude_unset=True) | preset.get("fields", {})
+        if {"prediction", "score"} & self.fields.model_fields_set:
+            fields.pop("output", None)
+        fields |= own.get("fields", {})
+        fields["segments"] = common.segments | self.fields.segments
+        where = preset.get("where", {}) | self.where
+        given = {name: value for name, value in fields.items() if value is not None}
+        return Mapping.model_validate(preset | own | {"fields": given, "where": where})
+
+
+class Topic(Mapping):
+    topic: str
+
+
+class Files(Mapping):
+    match: str = "*"
+    """The files that this is for, as a pattern like `labels-*.csv`."""
+    holds: Side | None = None
+    """Left out: the fields say which kind each row is."""
+
+
+FileMappings = Annotated[
+    tuple[Files, ...], BeforeValidator(_listed, json_schema_input_type=Files | list[Files])
+]
+
+
+class Registry(Section):
+    url: str = Field(pattern=r"^https?://[^@]+$")
+    """A Confluent-compatible Schema Registry."""
+    username: str | None = None
+    password: SecretStr | None = None
+    ca_file: ConfigPath | None = None
+    """The certificates to trust. Left out: the system's."""

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from monitor.config.http import Address, HttpConfig
 from monitor.config.kafka import KafkaConfig
-from monitor.config.mapping import Fields
+from monitor.config.mapping import Fields, FileMappings, Registry
 from monitor.config.model import ModelConfig
 from monitor.config.values import ConfigPath, Duration, Section
 from monitor.times import DAY, HOUR, MINUTE, SECOND, format_duration
@@ -29,6 +29,11 @@ class Limits(Section):
 class Config(Section):
     kafka: KafkaConfig = KafkaConfig()
     fields: Fields = Fields()
+    """For every topic and file that does not say otherwise."""
+    files: FileMappings = ()
+    """How to read files; the first entry that matches a file counts."""
+    registry: Registry | None = None
+    """Needed for Avro and Protobuf."""
     listen: Address = "127.0.0.1:9733"
     http: HttpConfig = HttpConfig()
     state_dir: ConfigPath = Field(Path("state"), validate_default=True)

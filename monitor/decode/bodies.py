@@ -1,0 +1,134 @@
+"""JSON bodies, parsed only where a path leads, and the walk along such paths."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any, Union
+
+import msgspec
+
+from monitor.config.paths import FieldPath, Step
+from monitor.decode.columns import ABSENT, Values, text_of
+
+UNREADABLE = (ValueError, RecursionError, msgspec.MsgspecError)
+
+
+class BodyParser:
+    """Skips what no path asks for, so that features we ignore cost little."""
+
+    def __init__(self, paths: Iterable[FieldPath]) -> None:
+        self._shape = _object_shape(list(paths))
+        self._decode = msgspec.json.Decoder(self._shape).decode
+        self.nothing = self._shape()
+
+    def parse(self, values: Sequence[Any]) -> tuple[list[Any], dict[int, str]]:
+        """A body for each value, and by row the reason why some could not be read."""
+        bodies: list[Any] = []
+        unread: dict[int, str] = {}
+        parsed = map(self._decode, values)
+        while len(bodies) < len(values):
+            try:
+                bodies.extend(parsed)  # It keeps what came before a failure, and goes on after it.
+            except (*UNREADABLE, TypeError):
+                body = self._second_try(values[len(bodies)])
+                if isinstance(body, str):
+                    unread[len(bodies)], body = body, self.nothing
+                bodies.append(body)
+        return bodies, unread
+
+    def _second_try(self, value: bytes | None) -> Any:
+        if not value or value.isspace():
+            return "empty"
+        try:
+            # Python's own parser takes a byte-order mark, and the NaN that Python producers write.
+            body = json.loads(value)
+            return msgspec.convert(body, self._shape) if isinstance(body, dict) else "not_an_object"
+        except RecursionError:
+            return "too_deep"
+        except UNREADABLE:
+            return "schema_framed" if value[0] < 2 else "bad_json"
+
+
+class Walker:
+    """Follows paths through a list of bodies, taking each shared step once."""
+
+    def __init__(self, roots: dict[FieldPath, Callable[[], list[Any]]]) -> None:
+        self._roots = roots
+        self._columns: dict[FieldPath, Values] = {}
+
+    def column(self, path: FieldPath) -> Values:
+        if path not in self._columns:
+            if path in self._roots:
+                self._columns[path] = Values(self._roots[path]())
+            else:
+                self._columns[path] = step_into(self.column(path[:-1]), path[-1])
+        return self._columns[path]
+
+
+def step_into(column: Values, step: Step) -> Values:
+    if column.absent:
+        return column
+    values = column.tolist()
+    try:
+        if isinstance(step, str):
+            return Values(_getter(step)(values))
+        if isinstance(step, int):
+            return Values([v[step] if type(v) is list else _step(v, step) for v in values])
+    except (AttributeError, IndexError):
+        pass
+    return Values([_step(value, step) for value in values])
+
+
+def embedded(value: Any) -> Any:
+    """The list or object that a string holds as JSON; any other value as it is."""
+    if isinstance(value, str | bytes) and value.lstrip()[:1] in ("{", "[", b"{", b"["):
+        try:
+            return msgspec.json.decode(value)
+        except UNREADABLE:
+            pass
+    return value
+
+
+def _step(value: Any, step: Step) -> Any:
+    if isinstance(value, msgspec.Struct):
+        return getattr(value, _attribute(step), ABSENT) if isinstance(step, str) else ABSENT
+    value = embedded(value)
+    if isinstance(step, str):
+        return value.get(step, ABSENT) if isinstance(value, dict) else ABSENT
+    if not isinstance(value, list):
+        return ABSENT
+    if isinstance(step, int):
+        return value[step] if -len(value) <= step < len(value) else ABSENT
+    return next((item for item in value if text_of(_step(item, step[0])) == step[1]), ABSENT)
+
+
+@cache
+def _attribute(field: str) -> str:
+    """A Python name for a field, whatever characters it has."""
+    return "f" + field.encode().hex()
+
+
+@cache
+def _getter(field: str) -> Callable[[list[Any]], list[Any]]:
+    # Twice as fast as `attrgetter`. Only hex digits reach the source.
+    return eval(f"lambda bodies: [body.{_attribute(field)} for body in bodies]")  # type: ignore[no-any-return]
+
+
+def _object_shape(paths: list[FieldPath]) -> type[msgspec.Struct]:
+    fields = dict.fromkeys(path[0] for path in paths if path and isinstance(path[0], str))
+    return msgspec.defstruct(
+        "Body",
+        [(_attribute(f), _shape([p[1:] for p in paths if p[:1] == (f,)]), ABSENT) for f in fields],
+        rename={_attribute(field): field for field in fields},
+        gc=False,
+    )
+
+
+def _shape(paths: list[FieldPath]) -> Any:
+    """The type that keeps what these paths lead to, and lets a value of another kind pass."""
+    if () in paths:
+        return Any
+    inside = [path[1:] for path in paths if not isinstance(path[0], str)]
+    inside += [path[0][:1] for path in paths if isinstance(path[0], tuple)]
+    item = _shape(inside) if inside else Any
+    return Union[_object_shape(paths), list[item], str, float, bool, None]  # type: ignore[valid-type]  # noqa: UP007

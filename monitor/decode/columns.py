@@ -1,0 +1,186 @@
+"""Raw values of one field, and the few views of them that conversion needs."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from itertools import count
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config.paths import FieldPath
+
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+NO_ROWS: Rows = np.empty(0, np.intp)
+
+ABSENT: Any = float("nan")
+"""The value of a field that is not there. It is a NaN so that columns of numbers stay numbers."""
+
+
+def text_of(value: object) -> str:
+    """The one spelling of an id or a name; empty for nothing, and for a list or an object.
+
+    >>> [text_of(value) for value in (7, 7.0, "7", b"7", None, [7])]
+    ['7', '7', '7', '7', '', '']
+    """
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if value is None or value != value or isinstance(value, list | tuple | dict):
+        return ""
+    if isinstance(value, float | Decimal) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Texts:
+    """UTF-8 strings that lie in one buffer, in order and an equal distance apart."""
+
+    data: NDArray[np.uint8]
+    starts: NDArray[np.integer[Any]]
+    lengths: NDArray[np.integer[Any]]
+
+    @classmethod
+    def of(cls, strings: list[str]) -> Self:
+        data = np.frombuffer("\0".join(strings).encode(errors="surrogatepass") + b"\0", np.uint8)
+        ends = np.flatnonzero(data == 0)
+        if len(ends) != len(strings):  # Some hold a NUL of their own.
+            sizes = [len(string.encode(errors="surrogatepass")) + 1 for string in strings]
+            ends = np.cumsum(sizes, dtype=np.intp) - 1
+        starts = np.concatenate([[0], ends + 1])[:-1]
+        return cls(data, starts, ends - starts)
+
+    def by_length(self) -> Iterator[tuple[Rows | slice, NDArray[np.uint8]]]:
+        """The rows of each length but zero, with their bytes as a matrix."""
+        for length in np.flatnonzero(np.bincount(self.lengths)[1:]) + 1:
+            shape = (len(self.data) - length + 1, length)
+            windows = np.ndarray(shape, np.uint8, self.data.data, strides=(1, 1))
+            rows = np.flatnonzero(self.lengths == length)
+            if len(rows) == len(self.starts) > 1:
+                first, second = self.starts[:2]
+                yield slice(None), windows[first :: second - first][: len(rows)]
+            else:
+                yield rows, windows[self.starts[rows]]
+
+
+class Column(Protocol):
+    @property
+    def absent(self) -> bool:
+        """Whether no row has the field."""
+
+    def tolist(self) -> list[Any]: ...
+
+    def take(self, rows: Rows) -> "Column": ...
+
+    def categories(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
+        """An index for each row into a list of the values, in which few are repeated."""
+
+    def numbers(self) -> tuple[NDArray[np.float64], Rows]:
+        """The numbers, NaN elsewhere; and the rows that hold something else."""
+
+    def texts(self) -> Texts:
+        """`text_of` each value."""
+
+
+class Table(Protocol):
+    """Events whose fields are not yet chosen or understood."""
+
+    def __len__(self) -> int: ...
+
+    def column(self, path: FieldPath) -> Column: ...
+
+    def position(self, row: int) -> str:
+        """Where a person can find the event."""
+
+    def event(self, row: int) -> object:
+        """The whole event, to show to a person."""
+
+
+class Values:
+    """A column of Python objects. Each view first tries the way that suits a tidy column."""
+
+    def __init__(self, values: list[Any]) -> None:
+        self._values = values
+
+    @cached_property
+    def absent(self) -> bool:
+        return not self._values or (self._values[0] is ABSENT and self._constant())
+
+    def tolist(self) -> list[Any]:
+        return self._values
+
+    def take(self, rows: Rows) -> "Values":
+        values = self._values
+        return self if len(rows) == len(values) else Values([values[i] for i in rows.tolist()])
+
+    def categories(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
+        values = self._values
+        if self.absent or self._constant():
+            return np.zeros(len(values), np.intp), values[:1]
+        index: dict[Any, int] = defaultdict(count().__next__)
+        try:
+            try:
+                codes = np.frombuffer(bytes(map(index.__getitem__, values)), np.uint8)
+            except ValueError:
+                return np.fromiter(map(index.__getitem__, values), np.intp), list(index)
+            return codes.astype(np.intp), list(index)
+        except TypeError:
+            return self._categories_of_containers()
+
+    def numbers(self) -> tuple[NDArray[np.float64], Rows]:
+        values = self._values
+        if self.absent:
+            return np.full(len(values), np.nan), NO_ROWS
+        try:
+            return _floats(values), NO_ROWS
+        except (struct.error, OverflowError):
+            pass
+        plain = [type(v) is float or (type(v) is int and -1e30 < v < 1e30) for v in values]
+        rest = np.flatnonzero(~np.frombuffer(bytes(plain), np.bool_))
+        if len(rest) == len(values):
+            return np.full(len(values), np.nan), rest
+        numbers = values.copy()
+        for row in rest.tolist():
+            numbers[row] = ABSENT
+        return _floats(numbers), rest
+
+    def texts(self) -> Texts:
+        try:
+            return Texts.of(self._values)
+        except TypeError:
+            return Texts.of(
+                [
+                    v if type(v) is str else f"{v}" if type(v) is int else text_of(v)
+                    for v in self._values
+                ]
+            )
+
+    def _constant(self) -> bool:
+        values, first = self._values, self._values[0]
+        head = values[:16]
+        return head.count(first) == len(head) and values.count(first) == len(values)
+
+    def _categories_of_containers(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
+        """Lists and objects cannot be hashed, so each is a category of its own."""
+        values = self._values
+        rows = [row for row, v in enumerate(values) if type(v) in (list, dict, tuple)]
+        scalars = values.copy()
+        for row in rows:
+            scalars[row] = None
+        codes, distinct = Values(scalars).categories()
+        codes[rows] = len(distinct) + np.arange(len(rows))
+        return codes, distinct + [values[row] for row in rows]
+
+
+def _floats(values: list[Any]) -> NDArray[np.float64]:
+    # Three times as fast as numpy's own conversion, and it refuses text.
+    return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values)).copy()

@@ -1,0 +1,49 @@
+"""One topic or file: its mappings, applied to a table at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.config.mapping import Mapping
+from monitor.config.paths import BODY
+from monitor.decode.columns import Table
+from monitor.decode.convert import Converter, Holds
+from monitor.decode.names import Models
+from monitor.decode.rejects import Rejects
+from monitor.decode.select import Selection
+from monitor.events import Outcomes, Predictions
+
+
+class Feed:
+    def __init__(
+        self, catalog: Catalog, models: Models, mappings: dict[Holds, Mapping], rejects: Rejects
+    ) -> None:
+        if len(mappings) == 2 and mappings["predictions"] == mappings["outcomes"]:
+            mappings = {"either": mappings["predictions"]}
+        self.converters = [Converter(catalog, models, m, holds) for holds, m in mappings.items()]
+        self.paths = [path for converter in self.converters for path in converter.selector.paths]
+        self.needs_envelope = any(path[0] != BODY for path in self.paths)
+        self.rejects = rejects
+
+    def select(self, table: Table, unread: dict[int, str]) -> list[Selection]:
+        """`unread` gives the reason, by row, why an event has no body."""
+        readable, empty = np.ones(len(table), np.bool_), np.zeros(len(table), np.bool_)
+        for row, reason in unread.items():
+            readable[row] = False
+            if reason == "empty":
+                empty[row] = True
+            else:
+                self.rejects.add(reason, 1, table, row)
+        return [c.selector.select(table, readable, empty, self.rejects) for c in self.converters]
+
+    def read(
+        self,
+        table: Table,
+        unread: dict[int, str],
+        latest: int,
+        record_times: Sequence[int] | None = None,
+    ) -> tuple[Predictions, Outcomes]:
+        pairs = zip(self.converters, self.select(table, unread), strict=True)
+        parts = [converter.convert(rows, latest, record_times) for converter, rows in pairs]
+        return Predictions.concat([p for p, _ in parts]), Outcomes.concat([o for _, o in parts])

@@ -1,0 +1,18 @@
+"""What a source hands to the decoder."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass
+class Records:
+    """Raw records of one partition, in order."""
+
+    topic: str
+    partition: int
+    offsets: Sequence[int]
+    timestamps: Sequence[int]
+    """Negative where a record has none."""
+    values: list[bytes | None]
+    keys: list[bytes | None] | None = None
+    headers: list[list[tuple[str, bytes | None]]] | None = None

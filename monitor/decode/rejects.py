@@ -1,0 +1,124 @@
+"""What was skipped, why, and an example of each."""
+
+import json
+import logging
+import reprlib
+from collections import Counter
+from dataclasses import dataclass
+
+from monitor.decode.columns import ABSENT, Table
+
+log = logging.getLogger(__name__)
+
+REASONS = {
+    "bad_json": "it is not JSON",
+    "not_an_object": "it is JSON, but not an object",
+    "too_large": "it is larger than `limits.event_bytes`",
+    "too_deep": "it is nested too deeply",
+    "bad_row": "it does not have the columns of the header",
+    "schema_framed": "it looks like Avro or Protobuf, which need `registry.url`",
+    "unknown_schema": "the registry has no usable schema for it",
+    "bad_payload": "it does not fit its schema",
+    "bad_batch": "its lists do not split into the same rows; see `batch` and `fields.rows`",
+    "no_id": "it has no id; see `fields.id`",
+    "no_time": "it has no time; see `fields.ts`",
+    "bad_time": "its time is neither ISO 8601 nor an epoch number, or is before 1970",
+    "ambiguous_time": "its date may be day-first or month-first; set `date_order`",
+    "future_time": "its time is past the wall clock plus `grace`",
+    "bad_model": "its model is not a name of at most 200 characters",
+    "too_many_models": "its model is past `limits.models`",
+    "no_prediction": "it has no prediction; see `fields.prediction`",
+    "no_threshold": "it has a score but no prediction, and its model has no `threshold`",
+    "unknown_prediction": "its prediction is not one of the model's `classes`",
+    "no_label": "it has no label; see `fields.label`",
+    "unknown_label": "its label is not one of the model's `classes`; see also `labels`",
+    "no_horizon": "it is an outcome on its own, and no model it could be about has a `horizon`",
+    "bad_score": "its score is not a number or one for each class, so only the score was dropped",
+    "segment_overflow": "its segment value is past `limits.segment_values` or 200 characters, "
+    "so it was counted under (other)",
+}
+_SHOWN = 2000
+
+
+@dataclass(frozen=True)
+class Rejection:
+    reason: str
+    position: str
+    path: str
+    """Where the field at fault was looked for; empty if the fault is the whole event's."""
+    found: str
+    """What was there; empty for nothing."""
+    event: str
+    fields: tuple[str, ...]
+    """The paths that the event does have."""
+
+    def __str__(self) -> str:
+        """One line, with no more of the event than the value at fault."""
+        line = f"{self.position}: {REASONS[self.reason]}"
+        if self.found:
+            return f"{line} (`{self.path}` is {self.found})"
+        if self.path:
+            return (
+                f"{line} (nothing at `{self.path}`; it has {', '.join(self.fields) or 'nothing'})"
+            )
+        return line
+
+
+class Rejects:
+    def __init__(self, log_every: int | None = None) -> None:
+        self.counts: Counter[str] = Counter()
+        self.examples: dict[str, Rejection] = {}
+        """By reason: the last one logged, or the first if none are."""
+        self.now = 0
+        self._log_every = log_every
+        self._logged: dict[str, int] = {}
+
+    def add(
+        self, reason: str, count: int, table: Table, row: int, path: str = "", found: object = None
+    ) -> None:
+        self.counts[reason] += count
+        due = self._log_every and self.now - self._logged.get(reason, 0) >= self._log_every
+        if reason in self.examples and not due:
+            return
+        event = table.event(row)
+        self.examples[reason] = example = Rejection(
+            reason,
+            table.position(row),
+            path,
+            "" if found is None or found is ABSENT else reprlib.repr(found),
+            _show(event),
+            tuple(_paths(event)[:40]),
+        )
+        if self._log_every:
+            self._logged[reason] = self.now
+            log.warning("%s (%d so far) at %s", reason, self.counts[reason], example)
+
+    def summary(self) -> list[str]:
+        """A line for each reason, the commonest first."""
+        return [
+            f"{count:,} × {reason}, first at {self.examples[reason]}"
+            for reason, count in self.counts.most_common()
+        ]
+
+
+def _show(event: object) -> str:
+    try:
+        return (
+            json.dumps(event, default=str)[:_SHOWN]
+            if isinstance(event, dict)
+            else repr(event)[:_SHOWN]
+        )
+    except RecursionError:
+        return reprlib.repr(event)
+
+
+def _paths(value: object, prefix: str = "", depth: int = 6) -> list[str]:
+    if depth and isinstance(value, dict) and value:
+        return [
+            path
+            for name, inner in list(value.items())[:40]
+            for path in _paths(inner, f"{prefix}.{repr(str(name)[:60])[1:-1]}", depth - 1)
+        ]
+    if depth and isinstance(value, list) and value and isinstance(value[0], dict):
+        return _paths(value[0], f"{prefix}[0]", depth - 1)
+    return [prefix.removeprefix(".")] if prefix else []

@@ -1,0 +1,196 @@
+"""From a table of events to one column for each of the monitor's fields, as a mapping says."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitor.config.mapping import Condition, Constant, Mapping, alternatives
+from monitor.config.paths import FieldPath, anchor
+from monitor.decode.bodies import embedded
+from monitor.decode.columns import ABSENT, Column, Mask, Rows, Table, Values, text_of
+from monitor.decode.rejects import Rejects
+from monitor.labels import canonical
+
+_PER_ROW = ("prediction", "score", "label", "output")
+
+
+@dataclass
+class Selection:
+    """The rows under conversion. Each is `live` until it is filtered out or rejected."""
+
+    table: Table
+    selector: "Selector"
+    rejects: Rejects
+    origin: Rows
+    """The event that each row came from."""
+    live: Mask
+    retracts: Mask
+    columns: dict[str, Column]
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def __getitem__(self, field: str) -> Column:
+        if field not in self.columns:
+            self.columns[field] = self.selector.column(self.table, field, self.origin)
+        return self.columns[field]
+
+    def note(self, reason: str, field: str, faulty: Mask) -> None:
+        """Counts a fault that costs only the field."""
+        if len(rows := np.flatnonzero(faulty & self.live)):
+            found = self[field].take(rows[:1]).tolist()[0]
+            path = self.selector.describe(field)
+            self.rejects.add(reason, len(rows), self.table, int(self.origin[rows[0]]), path, found)
+
+    def reject(self, reason: str, field: str, faulty: Mask) -> None:
+        if faulty.any():
+            self.note(reason, field, faulty)
+            self.live &= ~faulty
+
+
+class Selector:
+    def __init__(self, mapping: Mapping, segments: Iterable[str], unused: Iterable[str]) -> None:
+        self._mapping = mapping
+        sources = {name: source for name, source in mapping.fields if name not in unused}
+        del sources["segments"]
+        for name in segments:
+            sources[f"segments.{name}"] = mapping.fields.segments.get(name, name)
+        self._sources = {name: source for name, source in sources.items() if source is not None}
+        self._places = {
+            text: [path for one in alternatives(text) for path in anchor(one, mapping.within)]
+            for text in [*self._sources.values(), *mapping.where, *mapping.retract]
+            if isinstance(text, str)
+        }
+        self.paths: list[FieldPath] = [path for paths in self._places.values() for path in paths]
+
+    def select(self, table: Table, readable: Mask, tombstones: Mask, rejects: Rejects) -> Selection:
+        mapping = self._mapping
+        live = readable & self._matches(table, mapping.where)
+        retracts = live & self._matches(table, mapping.retract) if mapping.retract else live & False
+        if mapping.tombstones == "retract" and "label" in self._sources:
+            live, retracts = live | tombstones, retracts | tombstones
+        rows = Selection(table, self, rejects, np.arange(len(table)), live, retracts, {})
+        if mapping.batch:
+            rows = self._split(rows)
+        if "output" in self._sources:
+            rows.columns["prediction"], rows.columns["score"] = _class_or_score(rows["output"])
+        return rows
+
+    def column(self, table: Table, field: str, origin: Rows) -> Column:
+        source = self._sources.get(field)
+        if not isinstance(source, str):
+            return Values([source.constant if source else ABSENT] * len(origin))
+        column = self._first(table, source)
+        if self._mapping.batch:
+            values = column.tolist()
+            return Values([values[row] for row in origin.tolist()])
+        return column
+
+    def describe(self, field: str) -> str:
+        if field in ("prediction", "score") and "output" in self._sources:
+            field = "output"
+        source = self._sources.get(field, field)
+        return f"fields.{field}" if isinstance(source, Constant) else source
+
+    def _first(self, table: Table, paths: str) -> Column:
+        """For each row, the value at the first of these paths that has one."""
+        found: Column | None = None
+        for path in self._places[paths]:
+            if found is not None and not found.absent:
+                values = found.tolist()
+                if not any([v is None or v is ABSENT for v in values]):  # noqa: C419
+                    break
+                pairs = zip(values, table.column(path).tolist(), strict=True)
+                found = Values(
+                    [b if (a is None or a is ABSENT) and b is not ABSENT else a for a, b in pairs]
+                )
+            else:
+                found = table.column(path)
+        assert found is not None
+        return found
+
+    def _matches(self, table: Table, condition: Condition) -> Mask:
+        matches = np.ones(len(table), np.bool_)
+        for paths, allowed in condition.items():
+            codes, values = self._first(table, paths).categories()
+            spellings = map(canonical, values)
+            fits = [text in allowed or (text != "" and "*" in allowed) for text in spellings]
+            matches &= np.array(fits, np.bool_)[codes]
+        return matches
+
+    def _split(self, events: Selection) -> Selection:
+        """A row for each case of a batch. Those of a batch of several get the ids `id#0`, ..."""
+        fields = [name for name in _PER_ROW if not events[name].absent]
+        lists = [events[name].tolist() for name in fields]
+        ids, sizes = events["id"].tolist(), events["rows"].tolist()
+        origin: list[int] = []
+        row_ids: list[Any] = []
+        cells: list[list[Any]] = [[] for _ in fields]
+        uneven = np.zeros(len(events), np.bool_)
+        for event in np.flatnonzero(events.live).tolist():
+            parts = _rows([embedded(values[event]) for values in lists], sizes[event])
+            if parts is None:
+                uneven[event] = True
+                continue
+            size = len(parts[0]) if parts else 1
+            origin += [event] * size
+            name = text_of(ids[event])
+            row_ids += [f"{name}#{i}" for i in range(size)] if name and size > 1 else [name] * size
+            for column, part in zip(cells, parts, strict=True):
+                column += part
+        if fields:
+            events.reject("bad_batch", fields[0], uneven)
+        columns: dict[str, Column] = dict(zip(fields, map(Values, cells), strict=True))
+        columns["id"] = Values(row_ids)
+        rows = np.array(origin, np.intp)
+        live, retracts = events.live[rows], events.retracts[rows]
+        return Selection(events.table, self, events.rejects, rows, live, retracts, columns)
+
+
+def _rows(values: list[Any], size: object) -> list[list[Any]] | None:
+    """Each field's value for each row, or None if the fields disagree on how many there are."""
+    declared = type(size) is int
+    if not isinstance(size, int):
+        size = next((len(value) for value in values if type(value) is list), 1)
+    if size < 1 or (size > 1 and not any(type(value) is list for value in values)):
+        return None
+    parts = []
+    for value in values:
+        if type(value) is not list:
+            if size > 1 and value is not ABSENT and value is not None:
+                return None
+            parts.append([value])
+        elif len(value) == size:
+            parts.append(value)
+        elif declared and value and len(value) % size == 0:
+            width = len(value) // size
+            parts.append([value[at : at + width] for at in range(0, len(value), width)])
+        else:
+            return None
+    return [part * size if len(part) < size else part for part in parts]
+
+
+def unwrap(value: Any) -> Any:
+    """
+    >>> unwrap("[[0.1, 0.9]]"), unwrap([[1]]), unwrap("0.1,0.9")
+    ([0.1, 0.9], 1, '0.1,0.9')
+    """
+    value = embedded(value)
+    while type(value) is list and len(value) == 1:
+        value = value[0]
+    return value
+
+
+def _class_or_score(outputs: Column) -> tuple[Column, Column]:
+    """Fractions and vectors are scores; whole numbers and names are classes."""
+    predictions, scores = [], []
+    for output in map(unwrap, outputs.tolist()):
+        if isinstance(output, str) and ("." in output or "e-" in output):
+            numbers = embedded(f"[{output}]")  # A line of CSV.
+            output = unwrap(numbers) if isinstance(numbers, list) else output
+        is_score = isinstance(output, float | list | dict)
+        predictions.append(ABSENT if is_score else output)
+        scores.append(output if is_score else ABSENT)
+    return Values(predictions), Values(scores)

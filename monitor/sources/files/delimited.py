@@ -1,0 +1,133 @@
+"""CSV and TSV files, as spreadsheets and warehouses export them."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from monitor.config.paths import FieldPath
+from monitor.decode.columns import Table, Values
+from monitor.errors import InputError
+from monitor.sources.files.arrow import ArrowTable, column_for
+from monitor.sources.files.headers import fold
+
+_BLOCK = 4 << 20
+_TITLE_LINES = 50
+
+
+class Delimited:
+    def __init__(self, name: str, file: IO[bytes], header_words: set[str]) -> None:
+        """The header is the first line with one of the `header_words` as a cell."""
+        self._name, self._file = name, file
+        lines = file.read(1 << 20).splitlines(keepends=True)[:_TITLE_LINES]
+        texts = [line.decode("utf-8-sig", errors="replace").strip("\r\n") for line in lines]
+        for number, text in enumerate(texts, 1):
+            self._delimiter, self._quote, self.columns = _sniff(text)
+            if header_words & set(map(fold, self.columns)):
+                self._header_line, self._start = number, sum(map(len, lines[:number]))
+                return
+        raise InputError(
+            f"{name} has no header with a `prediction`, `score` or `label` column; it starts "
+            f"{next(filter(None, texts), '')[:200]!r}. Name the columns under `fields`"
+        )
+
+    def tables(self, paths: list[FieldPath]) -> Iterator[tuple[Table, dict[int, str]]]:
+        needed = {column_for(path, self.columns)[0] for path in paths}
+        places = [place for place, name in enumerate(self.columns) if name in needed]
+        names = [self.columns[place] for place in places]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"{self._name} has two columns named {twice[0]!r}")
+        self._file.seek(self._start)
+        if not self._file.read(1):
+            return
+        self._file.seek(self._start)
+        ragged = _Ragged(self._name, self._header_line)
+        reader = pyarrow.csv.open_csv(
+            self._file,
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=_BLOCK,
+                column_names=list(map(str, range(len(self.columns)))),
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter,
+                quote_char=self._quote,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=ragged.skip,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=list(map(str, places)),
+                column_types={str(place): pa.binary() for place in places},
+            ),
+        )
+        done = 0
+        for raw in reader:
+            batch = pa.record_batch([_tidy(column) for column in raw.columns], names=names)
+            filled = np.zeros(len(batch), np.bool_)
+            for column in batch.columns:
+                filled |= column.is_valid().to_numpy(zero_copy_only=False)
+            table = ArrowTable(batch, self.columns, partial(ragged.position_of_kept, done))
+            yield table, dict.fromkeys(np.flatnonzero(~filled).tolist(), "empty")
+            done += len(batch)
+        yield ragged, dict.fromkeys(range(len(ragged)), "bad_row")
+
+
+def _sniff(line: str) -> tuple[str, str, list[str]]:
+    """The delimiter, the quote and the cells of a line."""
+    with suppress(csv.Error):
+        # The sniffer takes quadratic time, and a few cells are enough for it.
+        dialect = csv.Sniffer().sniff(line[:1000], delimiters=",;\t|")
+        delimiter, quote = dialect.delimiter, dialect.quotechar or '"'
+        cells = next(
+            csv.reader([line], delimiter=delimiter, quotechar=quote, skipinitialspace=True)
+        )
+        return delimiter, quote, [cell.strip() for cell in cells]
+    return ",", '"', [line.strip(' "')]
+
+
+def _tidy(column: pa.Array) -> pa.Array:
+    """Without padding, and null where a cell is empty."""
+    cells = pc.ascii_trim_whitespace(column.view(pa.string()))
+    return pc.if_else(pc.equal(cells, ""), None, cells)
+
+
+class _Ragged:
+    """The rows that have too few or too many cells, as a table with nothing to read."""
+
+    def __init__(self, name: str, header_line: int) -> None:
+        self._name, self._header_line = name, header_line
+        self._skipped: list[int] = []
+        self._bad: list[int] = []
+        self._example = ""
+
+    def skip(self, row: Any) -> str:
+        self._skipped.append(row.number)
+        if row.text.strip(" \t,;|"):
+            self._bad.append(row.number)
+            self._example = self._example or row.text
+        return "skip"
+
+    def position_of_kept(self, done: int, row: int) -> str:
+        number = done + row + 1
+        for skipped in self._skipped:
+            number += skipped <= number
+        return f"{self._name} row {self._header_line + number}"
+
+    def __len__(self) -> int:
+        return len(self._bad)
+
+    def column(self, path: FieldPath) -> Values:
+        return Values([None] * len(self))
+
+    def position(self, row: int) -> str:
+        return f"{self._name} row {self._header_line + self._bad[row]}"
+
+    def event(self, row: int) -> object:
+        return self._example

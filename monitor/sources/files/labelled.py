@@ -1,0 +1,56 @@
+"""A file of cases whose outcomes are known: a baseline, or the input of threshold advice."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.errors import InputError
+from monitor.events import NO_LABEL, Predictions
+from monitor.sources.files.reader import FileReader
+from monitor.sources.files.scan import Parts, nothing_read, scan
+
+log = logging.getLogger(__name__)
+
+
+def read_labelled(
+    path: Path | str, catalog: Catalog, model: str, *, keep_unlabelled: bool = False
+) -> Predictions:
+    """The rows of `model`, and those that name no model.
+
+    `predicted` is −1 where a row has only a score and the model no threshold, and `ts` is NEVER
+    where it has no time.
+    """
+    config = catalog.config
+    # In a catalog of the file's own, its other models use up none of the daemon's codes.
+    own = Catalog(config.model_copy(update={"models": {model: config.model(model)}}))
+
+    def collect(parts: Parts) -> Predictions:
+        kept = [rows[rows.model == 0] for rows, _ in parts]
+        return Predictions.concat([Predictions.empty(own.segment_width), *kept])
+
+    with ExitStack() as stack:
+        readers = [FileReader(path, own.config, stack, labelled=True)]
+        rows, _, rejects = scan(readers, own, False, collect)
+    labelled = rows.label != NO_LABEL
+    if not labelled.any():
+        if not len(rows) and len(own.models) > 1:
+            raise InputError(
+                f"{path} has rows of {', '.join(own.models[1:11])}, but none of {model}"
+            )
+        raise nothing_read("labelled predictions", readers, rejects)
+    for line in rejects.summary():
+        log.warning("skipped %s", line)
+    if not keep_unlabelled:
+        rows = rows[labelled]
+
+    codes = np.zeros(len(own.segments), np.uint16)
+    for code in np.unique(rows.segments[rows.segments > 0]).tolist():
+        codes[code] = catalog.segment_code(*own.segments[code])
+    segments = np.zeros((len(rows), catalog.segment_width), np.uint16)
+    segments[:, : own.segment_width] = codes[rows.segments]
+    code = catalog.model_code(model)
+    return replace(rows, model=np.full(len(rows), code or 0, np.uint16), segments=segments)

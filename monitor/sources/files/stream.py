@@ -1,0 +1,134 @@
+"""Files as one stream of batches in order of time."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.config import Config, parse_config
+from monitor.errors import InputError
+from monitor.events import ON_TIME, Batch, Outcomes, Predictions
+from monitor.sources.files.reader import FileReader
+from monitor.sources.files.scan import Parts, nothing_read, scan
+from monitor.sources.files.sorter import Rows, Sorter
+from monitor.sources.files.undated import date_outcomes
+from monitor.times import NEVER
+
+log = logging.getLogger(__name__)
+
+FEED = "files"
+_BLOCKS_A_BATCH = 8
+_DECODING_SHARE = 0.6
+"""Roughly how much of a replay's time goes by before its first batch."""
+
+
+class FileStream:
+    """Entering decodes every file, so that any fault shows before the first result does."""
+
+    catalog: Catalog
+
+    def __init__(
+        self,
+        paths: Sequence[Path | str],
+        config: Config | None = None,
+        *,
+        infer_classes: bool = False,
+        on_progress: Callable[[float], None] = lambda progress: None,
+    ) -> None:
+        """Without a config, classes are always inferred."""
+        self._paths, self._on_progress = paths, on_progress
+        self._config, self._infer = config or parse_config({}), infer_classes or config is None
+        self._stack = ExitStack()
+        self.progress = 0.0
+        self.undated = False
+        """Whether no prediction has a time, so that all are at time 0."""
+        self.rejects: Counter[str] = Counter()
+        self.reject_summary: list[str] = []
+        """A line for each reason, with the first row that had it."""
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._stack:
+            self._load()
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def __iter__(self) -> Iterator[Batch]:
+        """No event is earlier than any in the batch before. All rejects come with the first."""
+        predictions, outcomes = self._predictions, self._outcomes
+        starts = sorted(predictions.starts() + outcomes.starts())
+        rejects, at = self.rejects.copy(), 0
+        while at < len(starts):
+            # Taking in as much as is held keeps the sorting of shuffled input from going quadratic.
+            at += max(_BLOCKS_A_BATCH, (predictions.held + outcomes.held) // 16_384)
+            end = starts[at] if at < len(starts) else -NEVER
+            batch = Batch(FEED, predictions.pop_before(end), outcomes.pop_before(end), rejects)
+            self._report(_DECODING_SHARE + (1 - _DECODING_SHARE) * min(1, at / len(starts)))
+            if len(batch.predictions) or len(batch.outcomes):
+                yield batch
+                rejects = Counter()
+
+    def _load(self) -> None:
+        self._readers = [FileReader(p, self._config, self._stack, False) for p in self._paths]
+        catalog = Catalog(self._config)
+        self._no_predictions = Predictions.empty(catalog.segment_width)
+        undated, self.catalog, rejects = scan(self._readers, catalog, self._infer, self._collect)
+        undated_predictions, undated_outcomes = undated
+        self.rejects, self.reject_summary = rejects.counts, rejects.summary()
+
+        if self._predictions.count and undated_predictions.count:
+            self.rejects["no_time"] = count = undated_predictions.count
+            self.reject_summary.append(f"{count:,} × no_time: predictions without a `ts`")
+        elif undated_predictions.count:
+            self._date_at_zero(undated_predictions)
+        if not self._predictions.count:
+            raise nothing_read("predictions", self._readers, rejects)
+        if undated_outcomes.count:
+            outcomes = Outcomes.concat(list(undated_outcomes.blocks()))
+            self._outcomes.add(date_outcomes(outcomes, self._predictions.blocks()))
+
+    def _collect(self, parts: Parts) -> tuple[Sorter[Predictions], Sorter[Outcomes]]:
+        """Sorts the events that have a time, and returns those that have none."""
+        self._predictions = self._sorter(self._no_predictions)
+        self._outcomes = self._sorter(Outcomes.empty())
+        undated = self._sorter(self._no_predictions), self._sorter(Outcomes.empty())
+        size = sum(reader.source.size for reader in self._readers)
+        for predictions, outcomes in parts:
+            _divide(predictions, self._predictions, undated[0])
+            _divide(outcomes, self._outcomes, undated[1])
+            done = sum(reader.source.bytes_read for reader in self._readers)
+            self._report(_DECODING_SHARE * min(1, done / size))
+        return undated
+
+    def _date_at_zero(self, predictions: Sorter[Predictions]) -> None:
+        fields = ", ".join(dict.fromkeys(name for r in self._readers for name in r.columns))
+        hint = f"If one of the fields ({fields}) is the time, name it under `fields.ts`"
+        if self._outcomes.count or self.rejects.keys() & {"bad_time", "future_time"}:
+            causes = "".join(f"\n  {line}" for line in self.reject_summary)
+            raise InputError(f"no prediction has a usable time. {hint}{causes}")
+        log.warning("No prediction has a time, so all are counted as one moment. %s", hint)
+        self.undated = True
+        for block in predictions.blocks():
+            self._predictions.add(replace(block, ts=np.zeros_like(block.ts)))
+
+    def _sorter(self, empty: Rows) -> Sorter[Rows]:
+        return self._stack.enter_context(closing(Sorter(empty)))
+
+    def _report(self, progress: float) -> None:
+        self.progress = progress
+        self._on_progress(progress)
+
+
+def _divide(rows: Rows, dated: Sorter[Rows], undated: Sorter[Rows]) -> None:
+    if (missing := rows.ts == ON_TIME).any():
+        undated.add(rows[missing])
+        rows = rows[~missing]
+    dated.add(rows)

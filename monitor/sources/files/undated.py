@@ -1,0 +1,43 @@
+"""Times for outcomes that have none."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.events import ANY_MODEL, Outcomes, Predictions
+
+
+def date_outcomes(outcomes: Outcomes, predictions: Iterable[Predictions]) -> Outcomes:
+    """Each outcome at the time of its earliest prediction, once for each model that it is about.
+
+    One that matches no prediction is dated with the first of all, to be counted as unmatched.
+    """
+    outcomes = outcomes[np.argsort(outcomes.id, kind="stable")]
+    ids = np.unique(outcomes.id)
+    found, starts = [Outcomes.empty()], []
+    for block in predictions:
+        starts.append(block.ts.min())
+        hit = ids[np.searchsorted(ids, block.id) % len(ids)] == block.id
+        found.append(Outcomes(block.id, block.model, block.ts, block.model)[hit])
+
+    times = Outcomes.concat(found)
+    times = times[np.lexsort((times.ts, times.model, times.id))]
+    earliest = np.ones(len(times), np.bool_)
+    earliest[1:] = (times.id[1:] != times.id[:-1]) | (times.model[1:] != times.model[:-1])
+    times = times[earliest]
+
+    first = np.searchsorted(times.id, outcomes.id)
+    count = np.searchsorted(times.id, outcomes.id, side="right") - first
+    row = np.repeat(np.arange(len(outcomes)), count)
+    match = np.arange(len(row)) + np.repeat(first - (np.cumsum(count) - count), count)
+    about = (outcomes.model[row] == ANY_MODEL) | (outcomes.model[row] == times.model[match])
+    row, match = row[about], match[about]
+
+    unmatched = outcomes[np.bincount(row, minlength=len(outcomes)) == 0]
+    return Outcomes.concat(
+        [
+            replace(times[match], label=outcomes.label[row]),
+            replace(unmatched, ts=np.full(len(unmatched), min(starts), np.int64)),
+        ]
+    )
