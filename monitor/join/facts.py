@@ -9,6 +9,7 @@ from monitor.bands import band_of
 from monitor.events import Outcomes, Predictions
 
 Rows = NDArray[np.void]
+Ids = NDArray[np.uint64]
 Index = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Times = NDArray[np.int64]
@@ -78,6 +79,34 @@ def concat(parts: list[Rows], kind: np.dtype[np.void]) -> Rows:
 
 def keep(rows: Rows, mask: Mask) -> Rows:
     return rows if mask.all() else rows.compress(mask)
+
+
+def order_by(keys: NDArray[Any], bits: int = 64) -> Index:
+    """Like `argsort` at a third of the cost, but blind to the low bits that positions displace.
+
+    >>> order_by(np.array([7, 2, 5]), bits=3)
+    array([1, 2, 0])
+    """
+    positions = np.uint64((1 << len(keys).bit_length()) - 1)
+    packed = keys.view(np.uint64) << np.uint64(64 - bits)
+    packed &= ~positions
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= positions
+    return packed.view(np.intp)
+
+
+def number(ids: Ids) -> tuple[Ids, Index]:
+    """The distinct ids, and the position among them of each one given."""
+    order = order_by(ids)
+    ordered = ids.take(order)
+    if (ordered[1:] < ordered[:-1]).any():
+        order = order.take(np.argsort(ordered, kind="stable"))
+        ordered = ids.take(order)
+    first = changes(ordered)
+    numbers = np.empty(len(ids), np.intp)
+    numbers[order] = np.cumsum(first) - 1
+    return ordered[first], numbers
 
 
 def spans(starts: NDArray[Any], counts: NDArray[Any]) -> tuple[Index, Index]:

@@ -152,7 +152,7 @@ class Join:
     def _resolve(self, new_predictions: Rows, new_outcomes: Rows) -> Cases:
         terms, catalog = self._terms, self._catalog
         ids = np.concatenate([new_predictions["id"], new_outcomes["id"]])
-        ids, numbers = np.unique(ids, return_inverse=True)
+        ids, numbers = facts.number(ids)
         split = len(new_predictions)
         groups, predictions, held = _gather(
             self._predictions, ids, numbers[:split], new_predictions
@@ -269,7 +269,7 @@ def stored_files(stored: dict[str, Any]) -> set[str]:
     return {file[0] for store in stores for file in [store["log"], *store["runs"]] if file}
 
 
-def _gather(store: Store, ids: np.ndarray, numbers: Index, new: Rows) -> tuple[Index, Rows, int]:
+def _gather(store: Store, ids: facts.Ids, numbers: Index, new: Rows) -> tuple[Index, Rows, int]:
     """The stored rows of these ids, then the new: each one's id number, and how many are stored."""
     owners, rows = store.find(ids)
     return np.concatenate([owners, numbers]), concat([rows, new], new.dtype), len(rows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.catalog import Catalog
 from monitor.events import ANY_MODEL, NO_LABEL, RETRACTED, Cases
-from monitor.join.facts import REUSED, Index, Mask, Rows, Times, spans
+from monitor.join.facts import REUSED, Index, Mask, Rows, Times, order_by, spans
 from monitor.join.repeats import model_keys
 from monitor.join.terms import Terms
 
@@ -90,7 +90,7 @@ def _same_id(
     if each.sum() > 8 * (len(groups) + len(their)):
         return _crowded(groups, predictions, their, outcomes, reach)
     o, at = spans((np.cumsum(counts) - counts).take(their), each)
-    p = (np.sort(groups << 32 | np.arange(len(groups))) & 0xFFFFFFFF).take(at)
+    p = order_by(groups, bits=32).take(at)
     model = outcomes["model"][o]
     meant = (model == ANY_MODEL) | (model == predictions["model"][p])
     return (p, o) if meant.all() else (p[meant], o[meant])

@@ -1,9 +1,10 @@
-"""An immutable file of rows sorted by id, read through a memory map.
+"""An immutable file of rows sorted by the top half of their id, read through a memory map.
 
 After the rows comes an index with a slot for every few of them: a 64-bit Bloom filter, and where
 the slot's rows start. So an absent id seldom touches the rows, and a present one reads one page.
 """
 
+import hashlib
 import mmap
 import zlib
 from collections.abc import Iterable
@@ -11,21 +12,26 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from monitor.join.facts import Index, Rows, opaque, spans
+from monitor.join.facts import Ids, Index, Rows, opaque, spans
 
 ROWS_PER_SLOT = 4
 CHUNK = 1 << 16
-Ids = NDArray[np.uint64]
+
+
+def _patterns() -> Ids:
+    """Words with five or six bits set. They are part of the file format, so must never change."""
+    places = np.frombuffer(hashlib.shake_128(b"patterns").digest(6 << 16), np.uint8) & 63
+    words: Ids = np.bitwise_or.reduce(np.uint64(1) << places.reshape(6, -1))
+    return words
+
+
+_PATTERNS = _patterns()
 
 
 def filter_bits(ids: Ids) -> Ids:
-    """Five bits for each id, chosen by the low half that the slot does not depend on."""
-    bits = np.zeros(len(ids), np.uint64)
-    for shift in range(2, 32, 6):
-        bits |= np.uint64(1) << (ids >> np.uint64(shift) & np.uint64(63))
-    return bits
+    """Chosen by low bits of the id, which the slot does not depend on."""
+    return _PATTERNS.take(ids.view(np.intp) >> 8 & 0xFFFF)
 
 
 def _slots(ids: Ids, count: int) -> Index:
@@ -91,7 +97,7 @@ class Run:
     def _position(self, number: int, of: int) -> int:
         if number == of:
             return len(self.rows)
-        edge = np.array([(number << 64) // of], np.uint64)
+        edge = np.array([(number << 32) // of << 32], np.uint64)
         slot = _slots(edge, len(self._filters))[0]
         start, end = self._starts[slot : slot + 2]
         return int(start) + int(np.count_nonzero(self.rows["id"][start:end] < edge))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from monitor.join.facts import Index, Rows, Times, concat, keep, opaque, widen
+from monitor.join.facts import Ids, Index, Rows, Times, concat, keep, opaque, order_by, widen
 from monitor.join.folder import Folder
-from monitor.join.run import CHUNK, Ids, Run, filter_bits
-from monitor.join.table import INDEX_BYTES, Table
+from monitor.join.run import CHUNK, Run, filter_bits
+from monitor.join.table import INDEX_BYTES, MAX_ROWS, Table
 from monitor.times import NEVER
 
 MERGE_RUNS = 4
@@ -28,7 +28,7 @@ class Store:
         self.floor = NEVER
         self._kind, self._expiry, self._folder = kind, expiry, folder
         # Sorting the table for a spill takes 16 more bytes a row.
-        self._capacity = min(memory // (kind.itemsize + INDEX_BYTES + 16), MAX_RUN_ROWS)
+        self._capacity = min(memory // (kind.itemsize + INDEX_BYTES + 16), MAX_ROWS)
         self._table = Table(kind, self._capacity)
         self._runs: dict[Run, int] = {}
         """Oldest first, each with the floor at which half of it has expired."""
@@ -59,7 +59,8 @@ class Store:
         """Rewrites what is half expired, so each row is copied once more on average."""
         rows = self._table.rows
         if len(rows) and self._half_expired(rows[:: len(rows) // SAMPLE + 1]) < self.floor:
-            self._clear_table()
+            self._table = Table(self._kind, self._capacity)
+            self._drop_log()
             for start in range(0, len(rows), CHUNK):
                 self._table.add(self._live(rows[start : start + CHUNK]))
         for run, half_expired in list(self._runs.items()):
@@ -97,7 +98,8 @@ class Store:
             rows = np.fromfile(self._folder / name, kind_of[size], count)
             if zlib.crc32(opaque(rows).data) != checksum:
                 raise ValueError(f"{name} fails its checksum")
-            self._table.add(widen(rows, self._kind))
+            for start in range(0, count, CHUNK):
+                self._table.add(widen(rows[start : start + CHUNK], self._kind))
             if rows.dtype == self._kind:
                 self._log, self._logged, self._checksum = self._folder / name, count, checksum
 
@@ -107,17 +109,17 @@ class Store:
     def _half_expired(self, sample: Rows) -> int:
         return int(np.sort(self._expiry(sample))[len(sample) // 2])
 
-    def _clear_table(self) -> None:
-        self._table = Table(self._kind, self._capacity)
+    def _drop_log(self) -> None:
         if self._log:
             self._folder.discard(self._log)
         self._log, self._logged, self._checksum = None, 0, 0
 
     def _spill(self) -> None:
         rows = self._table.rows
-        order = np.argsort(rows["id"])
+        order = order_by(rows["id"])
         self._write(rows.take(order[at : at + CHUNK]) for at in range(0, len(rows), CHUNK))
-        self._clear_table()
+        self._table.clear()
+        self._drop_log()
         # Merging the newest runs once they are alike in size keeps their number logarithmic.
         while len(last := list(self._runs)[-MERGE_RUNS:]) == MERGE_RUNS:
             sizes = [len(run.rows) for run in last]
@@ -130,7 +132,7 @@ class Store:
             parts = sum(len(run.rows) for run in runs) // CHUNK + 1
             for part in range(parts):
                 rows = concat([widen(r.part(part, parts), self._kind) for r in runs], self._kind)
-                yield rows.take(np.argsort(rows["id"])) if len(runs) > 1 else rows
+                yield rows.take(order_by(rows["id"])) if len(runs) > 1 else rows
 
         newer = list(self._runs)[list(self._runs).index(runs[-1]) + 1 :]
         self._write(merged())

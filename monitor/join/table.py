@@ -3,69 +3,82 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.join.facts import Index, Rows, changes, opaque
+from monitor.join.facts import Ids, Index, Rows, changes, opaque, order_by
 
-INDEX_BYTES = 20
+# A link is a row number above an 8-bit Bloom filter of the chain from that row on, which ends
+# most searches without a look at a row.
+_FILTER = np.uint32(0xFF)
+MAX_ROWS = (1 << 24) - 1
+INDEX_BYTES = 12
 """The most that the index takes for each row that there is room for."""
+
+
+def _filter_bit(ids: Ids) -> NDArray[np.uint32]:
+    return np.uint32(1) << (ids.astype(np.uint32) >> 29)
 
 
 class Table:
     def __init__(self, kind: np.dtype[np.void], capacity: int) -> None:
-        self.capacity = capacity
+        self._capacity = capacity
         self._count = 0
-        self._rows: Rows = np.empty(1, kind)
-        self._reserve(min(capacity, 1024))
+        self._rows: Rows = np.empty(0, kind)
+        self._reserve(1)
 
     @property
     def rows(self) -> Rows:
-        # Row 0 is left unused, so that 0 can end a chain.
-        return self._rows[1 : self._count + 1]
+        return self._rows[: self._count]
 
     def add(self, rows: Rows) -> None:
-        start, end = self._count + 1, self._count + len(rows) + 1
+        start, end = self._count, self._count + len(rows)
         if end > len(self._rows):
-            self._reserve(max(end, min(4 * end, self.capacity)))
+            # Growing copies every row, so it is done seldom and only while the table is small.
+            self._reserve(16 * end if 64 * end < self._capacity else max(end, self._capacity))
         opaque(self._rows)[start:end] = opaque(rows)
-        self._count += len(rows)
-        self._link(start, end)
+        self._count = end
+        self._link(rows["id"].copy(), start)
 
-    def find(self, ids: NDArray[np.uint64]) -> tuple[Index, Rows]:
+    def clear(self) -> None:
+        self._count = 0
+        self._heads.fill(0)
+
+    def find(self, ids: Ids) -> tuple[Index, Rows]:
         """All rows with these ids, and for each the position of its id."""
-        stored = self._rows["id"]
-        at = self._heads.take(self._slots(ids))
-        asking = np.flatnonzero(at != 0)
-        at = at.take(asking)
-        owners, found = [asking[:0]], [at[:0]]
+        bits, links = _filter_bit(ids), self._heads.take(self._slots(ids))
+        asking = np.flatnonzero(links & bits != 0)
+        links = links.take(asking)
+        owners, found = [asking[:0]], [asking[:0]]
         while len(asking):
-            hit = np.flatnonzero(stored[at.astype(np.intp)] == ids.take(asking))
+            at = (links >> 8).astype(np.intp)
+            hit = np.flatnonzero(self._rows["id"][at] == ids.take(asking))
             owners.append(asking.take(hit))
             found.append(at.take(hit))
-            at = self._next.take(at)
-            more = np.flatnonzero(at != 0)
-            asking, at = asking.take(more), at.take(more)
+            links = self._next.take(at)
+            more = np.flatnonzero(links & bits.take(asking) != 0)
+            asking, links = asking.take(more), links.take(more)
         return np.concatenate(owners), self._rows.take(np.concatenate(found))
 
-    def _slots(self, ids: NDArray[np.uint64]) -> Index:
+    def _slots(self, ids: Ids) -> Index:
         return (ids >> self._shift).view(np.intp)
 
     def _reserve(self, room: int) -> None:
-        rows = np.empty(room + 1, self._rows.dtype)
-        opaque(rows)[1 : self._count + 1] = opaque(self.rows)
-        bits = room.bit_length() + 1
-        self._rows, self._shift = rows, np.uint64(64 - bits)
-        self._heads = np.zeros(1 << bits, np.uint32)
-        self._next = np.empty(room + 1, np.uint32)
-        self._link(1, self._count + 1)
+        rows = np.empty(room, self._rows.dtype)
+        opaque(rows)[: self._count] = opaque(self.rows)
+        self._rows, self._shift = rows, np.uint64(64 - room.bit_length())
+        self._heads = np.zeros(1 << room.bit_length(), np.uint32)
+        self._next = np.empty(room, np.uint32)
+        self._link(self.rows["id"].copy(), 0)
 
-    def _link(self, start: int, end: int) -> None:
-        if start == end:
-            return
-        # Sorting brings together the rows that share a slot; each points at the one before it.
-        packed = self._slots(self._rows["id"][start:end]) << 32 | np.arange(start, end)
-        packed.sort()
-        slots, at = packed >> 32, packed & 0xFFFFFFFF
-        before = self._heads.take(slots)
-        shared = np.flatnonzero(~changes(slots))
-        before[shared] = at[shared - 1]
-        self._next[at] = before
-        self._heads[slots] = at.astype(np.uint32)  # Of repeated slots, numpy keeps the last.
+    def _link(self, ids: Ids, start: int) -> None:
+        end, slots = start + len(ids), self._slots(ids)
+        before = self._next[start:end] = self._heads.take(slots)
+        links = np.arange(start, end, dtype=np.uint32) << 8 | before & _FILTER | _filter_bit(ids)
+        self._heads[slots] = links
+        # Where new rows share a slot only one got it. The others go in front of that one.
+        if len(lost := np.flatnonzero(self._heads.take(slots) != links)):
+            lost = lost[order_by(slots[lost], bits=32)]
+            slots, first = slots[lost], changes(slots[lost])
+            before = self._heads[slots]
+            links = links[lost] | np.where(first, before & _FILTER, _FILTER)
+            self._next[start + lost] = np.where(first, before, np.roll(links, 1))
+            last = np.roll(first, -1)
+            self._heads[slots[last]] = links[last]
