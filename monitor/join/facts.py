@@ -12,6 +12,7 @@ Rows = NDArray[np.void]
 Ids = NDArray[np.uint64]
 Index = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Statuses = NDArray[np.uint8]
 Times = NDArray[np.int64]
 
 # A prediction's status only rises. It does so by storing the row again, and the highest holds.

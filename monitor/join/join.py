@@ -4,7 +4,6 @@ Predictions and outcomes are stored as facts. For the ids in a batch, the join w
 with and without the batch and emits the difference, so the order of arrival cannot matter.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,26 +15,14 @@ from monitor.catalog import Catalog
 from monitor.errors import MonitorError
 from monitor.events import MAX_SEGMENT_FIELDS, NO_ID, NO_LABEL, Batch, Cases, Outcomes, Predictions
 from monitor.join import facts
-from monitor.join.deadlines import Deadlines
-from monitor.join.facts import OUTCOME, REPEAT, Index, Mask, Rows, concat, keep
+from monitor.join.facts import OUTCOME, REPEAT, Ids, Index, Rows, concat, keep
 from monitor.join.folder import Folder
-from monitor.join.match import Pairs, answer, cases, pair
+from monitor.join.ledger import Ledger
+from monitor.join.match import UNANSWERED, Pairs, answer, cases
 from monitor.join.repeats import judge_outcomes, judge_predictions
 from monitor.join.store import Store
 from monitor.join.terms import Terms
 from monitor.times import NEVER
-
-TOTALS = {
-    "duplicate_predictions": "repeated a model and id, and did not count",
-    "late_predictions": "arrived more than horizon plus grace behind the clock",
-    "matched_outcomes": "found their prediction",
-    "duplicate_outcomes": "were exact copies of an earlier one",
-    "late_outcomes": "came after their prediction had closed, or were dated outside its horizon",
-    "foreign_outcomes": "had a label that is not a class of the model that predicted the id",
-    "overdue_outcomes": "still had no prediction once grace had passed; they go on waiting",
-    "unmatched_outcomes": "never found a prediction",
-    "refused_outcomes": "were past `limits.waiting_outcomes`, or the limit for one id",
-}
 
 
 class Join:
@@ -48,20 +35,19 @@ class Join:
     ) -> None:
         """With no `folder`, spills to a temporary one. `stored` is what `checkpoint` returned."""
         stored = stored or {}
-        self.totals = Counter(dict.fromkeys(TOTALS, 0) | stored.get("totals", {}))
+        limits = catalog.config.limits
         self._catalog = catalog
         self._broken = False
         self._clock: int = stored.get("clock", NEVER)
         self._terms = Terms(catalog, stored.get("terms"))
-        self._open = Deadlines(stored.get("open", ()))
-        self._waiting = Deadlines(stored.get("waiting", ()))
-        self._within_grace = Deadlines(stored.get("within_grace", ()))
+        self._ledger = Ledger(self._terms, limits.waiting_outcomes, stored.get("ledger", {}))
+        self.totals = self._ledger.totals
 
         # Rows never narrow: a case is taken back from every segment that it was counted in.
         self._width: int = max(catalog.segment_width, stored.get("width", 0))
         self._kind = facts.prediction_type(self._width)
         self._folder = Folder(folder)
-        memory = int((memory_mb or catalog.config.limits.join_memory_mb) * 2**20) // 2
+        memory = int((memory_mb or limits.join_memory_mb) * 2**20) // 2
         self._predictions = Store(self._kind, self._terms.forgotten, self._folder, memory)
         self._outcomes = Store(OUTCOME, lambda rows: rows["ts"], self._folder, memory)
         if stored:
@@ -75,28 +61,28 @@ class Join:
     @property
     def held_predictions(self) -> int:
         """Those that an outcome can still change."""
-        return self._open.total
+        return self._ledger.open.total
 
     @property
     def waiting_outcomes(self) -> int:
-        return self._waiting.total
+        return self._ledger.waiting.total
 
     def add(self, batch: Batch, clock: int) -> Cases:
         """The changes to the counts. `clock` is the engine's clock before this batch."""
         self._advance(clock)
         predictions = facts.prediction_rows(batch.predictions, self._kind)
         on_time = self._terms.closes(predictions) >= self._clock
-        self._count("late_predictions", ~on_time)
+        self._ledger.count("late_predictions", ~on_time)
         label, has_id = batch.predictions.label, batch.predictions.id != NO_ID
         labelled = label != NO_LABEL
-        self._count("late_outcomes", labelled & ~on_time)
+        self._ledger.count("late_outcomes", labelled & ~on_time)
 
         outcomes = batch.outcomes
         if (both := labelled & on_time & has_id).any():
             outcomes = Outcomes.concat([outcomes, self._own_outcomes(batch.predictions[both])])
         answers = facts.outcome_rows(outcomes)
         late = (self._terms.closes(answers) < self._clock) | (outcomes.ts < self._outcomes.floor)
-        self._count("late_outcomes", late)
+        self._ledger.count("late_outcomes", late)
 
         changes = []
         whole = on_time & ~has_id
@@ -104,7 +90,7 @@ class Join:
             with self._writing():
                 changes.append(self._resolve(keep(predictions, indexed), keep(answers, ~late)))
         if whole.any() or not changes:
-            self._count("matched_outcomes", whole & labelled)
+            self._ledger.count("matched_outcomes", whole & labelled)
             own = answer(0, label[whole])
             changes.append(cases(keep(predictions, whole), own, np.ones(len(own), np.int64)))
         return Cases.concat(changes)
@@ -125,10 +111,7 @@ class Join:
                 "clock": self._clock,
                 "width": self._width,
                 "terms": self._terms.dump(),
-                "totals": dict(self.totals),
-                "open": self._open.dump(),
-                "waiting": self._waiting.dump(),
-                "within_grace": self._within_grace.dump(),
+                "ledger": self._ledger.dump(),
             }
             self._folder.sync(stored_files(stored))
         return stored
@@ -145,96 +128,53 @@ class Join:
         if clock > self._clock:
             self._clock = self._predictions.floor = clock
             self._outcomes.floor = self._terms.oldest_outcome(clock)
-            self._open.pop(clock)
-        self.totals["overdue_outcomes"] += self._within_grace.pop(self._clock)
-        self.totals["unmatched_outcomes"] += self._waiting.pop(self._clock)
+        self._ledger.advance(self._clock)
 
     def _resolve(self, new_predictions: Rows, new_outcomes: Rows) -> Cases:
-        terms, catalog = self._terms, self._catalog
-        ids = np.concatenate([new_predictions["id"], new_outcomes["id"]])
-        ids, numbers = facts.number(ids)
-        split = len(new_predictions)
-        groups, predictions, held = _gather(
-            self._predictions, ids, numbers[:split], new_predictions
-        )
-        their, outcomes, known = _gather(self._outcomes, ids, numbers[split:], new_outcomes)
+        terms, catalog, ledger = self._terms, self._catalog, self._ledger
+        ids, numbers = facts.number(np.concatenate([new_predictions["id"], new_outcomes["id"]]))
+        arrived = len(new_predictions)
 
-        before, after = judge_predictions(groups, predictions, held, terms, catalog)
+        # Every prediction of these ids, and whether it counted before and counts after.
+        p_ids, predictions = _gather(self._predictions, ids, numbers[:arrived], new_predictions)
+        held = len(predictions) - arrived
         is_open = terms.closes(predictions) >= self._clock
-        after = np.where(is_open, after, before)
+        before, after = judge_predictions(p_ids, predictions, held, terms, catalog)
+        predictions["status"] = after = np.where(is_open, after, before)
         was, now = before != REPEAT, after != REPEAT
-        self._store_predictions(predictions, before, after)
-        self.totals["duplicate_predictions"] += split + int(was.sum() - now.sum())
+        if arrived:
+            changed = keep(predictions, before != after)
+            ledger.enter_predictions(arrived, changed, before[before != after])
+            terms.newest = int(changed["ts"].max(initial=terms.newest))
+            self._predictions.add(changed)
 
-        copy, excess = judge_outcomes(their, outcomes, known, terms)
-        self._count("duplicate_outcomes", copy)
-        self._count("refused_outcomes", excess)
-        if (dropped := copy | excess).any():
-            their, outcomes = their[~dropped], keep(outcomes, ~dropped)
+        # Every outcome of these ids, once.
+        o_ids, outcomes = _gather(self._outcomes, ids, numbers[arrived:], new_outcomes)
+        is_new = np.arange(len(outcomes)) >= len(outcomes) - len(new_outcomes)
+        copy, excess = judge_outcomes(o_ids, outcomes, terms)
+        ledger.count("duplicate_outcomes", copy)
+        ledger.count("refused_outcomes", excess & is_new)
+        if not (kept := ~(copy | excess & is_new)).all():
+            o_ids, outcomes, is_new = o_ids[kept], keep(outcomes, kept), is_new[kept]
 
-        pairs = pair(groups, predictions, their, outcomes, terms, catalog)
-        usable = pairs.usable(predictions, after, terms) & is_open.take(pairs.prediction)
-        self._store_outcomes(outcomes, known, pairs, usable & now.take(pairs.prediction), held)
-        new = pairs.answers(len(predictions), usable)
-        old = pairs.answers(
-            len(predictions), pairs.usable(predictions, before, terms) & (pairs.outcome < known)
-        )
-        changed = is_open & ((was != now) | (old != new))
-        out, into = np.flatnonzero(changed & was), np.flatnonzero(changed & now)
+        # The outcome that counts for each prediction, before and after.
+        old = new = np.full(len(predictions), UNANSWERED)
+        if len(outcomes):
+            pairs = Pairs(p_ids, predictions, o_ids, outcomes, terms, catalog)
+            old = pairs.answers(pairs.usable(before) & ~is_new.take(pairs.outcome))
+            counted = pairs.usable(after) & (is_open & now).take(pairs.prediction)
+            new = pairs.answers(counted)
+            self._outcomes.add(
+                ledger.enter_outcomes(outcomes, is_new, pairs, counted, held, self._clock)
+            )
+
+        moved = is_open & ((was != now) | (old != new))
+        out, into = np.flatnonzero(moved & was), np.flatnonzero(moved & now)
         return cases(
             predictions.take(np.concatenate([out, into])),
             np.concatenate([old.take(out), new.take(into)]),
             np.repeat([-1, 1], [len(out), len(into)]),
         )
-
-    def _store_predictions(self, predictions: Rows, before: np.ndarray, after: np.ndarray) -> None:
-        if not (changed := before != after).any():
-            return
-        predictions["status"] = after
-        rows = keep(predictions, changed)
-        self._predictions.add(rows)
-        ts, life = rows["ts"], self._terms.life(rows)
-        self._terms.newest = max(self._terms.newest, int(ts.max()))
-        opened, displaced = before[changed] == REPEAT, rows["status"] == REPEAT
-        self._open.add(ts[opened], life[opened])
-        self._open.cancel(ts[displaced], life[displaced])
-
-    def _store_outcomes(
-        self, outcomes: Rows, known: int, pairs: Pairs, counted: Mask, held: int
-    ) -> None:
-        """Stores the outcomes after the first `known`, and tallies what became of each."""
-        count = len(outcomes)
-        if not count:
-            return
-        is_new = np.arange(count) >= known
-        found = pairs.outcomes(count, np.ones(len(counted), np.bool_))
-        waited = outcomes["waited"] & found
-        if waited.any():
-            waited &= ~pairs.outcomes(count, pairs.prediction < held)
-            waited &= self._terms.closes(outcomes) >= self._clock
-            for deadlines, ts, wait in self._waits(keep(outcomes, waited)):
-                deadlines.cancel(ts, wait)
-
-        decided, matched = waited | is_new & found, pairs.outcomes(count, counted)
-        self._count("matched_outcomes", decided & matched)
-        if (failed := decided & ~matched).any():
-            is_class = pairs.outcomes(count, pairs.known)
-            self._count("late_outcomes", failed & is_class)
-            self._count("foreign_outcomes", failed & ~is_class)
-
-        if len(alone := np.flatnonzero(is_new & ~found)):
-            room = max(self._catalog.config.limits.waiting_outcomes - self._waiting.total, 0)
-            self.totals["refused_outcomes"] += len(alone[room:])
-            is_new[alone[room:]] = False
-            outcomes["waited"][alone] = True
-            for deadlines, ts, wait in self._waits(outcomes.take(alone[:room])):
-                deadlines.add(ts, wait)
-        self._outcomes.add(keep(outcomes, is_new))
-
-    def _waits(self, outcomes: Rows) -> list[tuple[Deadlines, facts.Times, facts.Times]]:
-        ts, life = outcomes["ts"], self._terms.life(outcomes)
-        grace = life - self._terms.horizon(outcomes)
-        return [(self._waiting, ts, life), (self._within_grace, ts, grace)]
 
     def _own_outcomes(self, rows: Predictions) -> Outcomes:
         """The outcomes on rows that are both events, with class indexes turned to label codes."""
@@ -244,9 +184,6 @@ class Join:
         code_of = np.zeros((models[-1] + 1, classes.max() + 1), np.uint16)
         code_of[models[model], classes[model, code]] = code
         return Outcomes(rows.id, rows.model, rows.ts, code_of[rows.model, rows.label])
-
-    def _count(self, name: str, mask: Mask) -> None:
-        self.totals[name] += int(np.count_nonzero(mask))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -269,7 +206,7 @@ def stored_files(stored: dict[str, Any]) -> set[str]:
     return {file[0] for store in stores for file in [store["log"], *store["runs"]] if file}
 
 
-def _gather(store: Store, ids: facts.Ids, numbers: Index, new: Rows) -> tuple[Index, Rows, int]:
-    """The stored rows of these ids, then the new: each one's id number, and how many are stored."""
+def _gather(store: Store, ids: Ids, numbers: Index, new: Rows) -> tuple[Index, Rows]:
+    """The stored rows of these ids and then the new ones, with the position of each one's id."""
     owners, rows = store.find(ids)
-    return np.concatenate([owners, numbers]), concat([rows, new], new.dtype), len(rows)
+    return np.concatenate([owners, numbers]), concat([rows, new], new.dtype)

@@ -1,12 +1,11 @@
 """Finds the outcome that counts for each prediction."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.catalog import Catalog
 from monitor.events import ANY_MODEL, NO_LABEL, RETRACTED, Cases
-from monitor.join.facts import REUSED, Index, Mask, Rows, Times, order_by, spans
+from monitor.join.facts import REUSED, Index, Mask, Rows, Statuses, Times, order_by, spans
 from monitor.join.repeats import model_keys
 from monitor.join.terms import Terms
 
@@ -16,56 +15,55 @@ UNANSWERED = np.iinfo(np.int64).min
 _CASE_FIELDS = ("model", "ts", "predicted", "band", "segments")
 
 
-@dataclass(frozen=True)
 class Pairs:
-    """Each prediction beside each outcome that is about its id and model."""
+    """Each prediction beside each outcome that is about its id and model.
 
-    prediction: Index
-    outcome: Index
-    answer: Times
-    known: Mask
-    """The label is one of the model's classes, or a retraction."""
-    timely: Mask
-    """The outcome is dated within the prediction's horizon."""
+    `p_ids` and `o_ids` number the ids of the predictions and of the outcomes alike.
+    """
 
-    def answers(self, predictions: int, chosen: Mask) -> Times:
-        best = np.full(predictions, UNANSWERED)
-        np.maximum.at(best, self.prediction, np.where(chosen, self.answer, UNANSWERED))
+    def __init__(
+        self,
+        p_ids: Index,
+        predictions: Rows,
+        o_ids: Index,
+        outcomes: Rows,
+        terms: Terms,
+        catalog: Catalog,
+    ) -> None:
+        self._predictions, self._outcome_count, self._terms = predictions, len(outcomes), terms
+        p, o = _same_id(p_ids, predictions, o_ids, outcomes, 2 * terms.longest_life)
+        self.prediction, self.outcome = p, o
+        model, code = predictions["model"][p], outcomes["label"][o]
+        label = catalog.class_of.take(model.astype(np.intp) * catalog.class_of.shape[1] + code)
+        self.known: Mask = (label != NO_LABEL) | (code == RETRACTED)
+        """The label is one of the model's classes, or a retraction."""
+        self._delay = outcomes["ts"][o] - predictions["ts"][p]
+        self._fits: Mask = self.known & (np.abs(self._delay) <= terms.horizon(predictions).take(p))
+        self._answer = answer(self._delay, label)
+
+    def usable(self, status: Statuses) -> Mask:
+        """The pairs whose outcome may count, given the status of each prediction."""
+        reused: Mask = status == REUSED
+        if not reused.any():
+            return self._fits
+        early: Mask = self._delay < -self._terms.grace(self._predictions)[self.prediction]
+        return self._fits & ~(early & reused.take(self.prediction))
+
+    def answers(self, chosen: Mask) -> Times:
+        """For each prediction, the answer that counts among the chosen pairs."""
+        best = np.full(len(self._predictions), UNANSWERED)
+        if chosen.any():
+            np.maximum.at(best, self.prediction, np.where(chosen, self._answer, UNANSWERED))
         return best
 
-    def outcomes(self, outcomes: int, chosen: Mask) -> Mask:
+    def outcomes(self, chosen: Mask) -> Mask:
         """Which outcomes are in a chosen pair."""
-        found = np.zeros(outcomes, np.bool_)
+        found = np.zeros(self._outcome_count, np.bool_)
         found[self.outcome[chosen]] = True
         return found
 
-    def usable(self, predictions: Rows, status: np.ndarray, terms: Terms) -> Mask:
-        usable = self.known & self.timely
-        if (reused := status == REUSED).any():
-            grace = terms.life(predictions) - terms.horizon(predictions)
-            early = self.answer >> _CLASS_BITS < -grace[self.prediction]
-            usable &= ~(reused[self.prediction] & early)
-        return usable
 
-
-def pair(
-    groups: Index, predictions: Rows, their: Index, outcomes: Rows, terms: Terms, catalog: Catalog
-) -> Pairs:
-    """`groups` and `their` number the ids of the predictions and of the outcomes alike."""
-    p, o = _same_id(groups, predictions, their, outcomes, 2 * terms.longest_life)
-    model, code = predictions["model"][p], outcomes["label"][o]
-    delay = outcomes["ts"][o] - predictions["ts"][p]
-    label = catalog.class_of.take(model.astype(np.intp) * catalog.class_of.shape[1] + code)
-    return Pairs(
-        p,
-        o,
-        answer(delay, label),
-        known=(label != NO_LABEL) | (code == RETRACTED),
-        timely=np.abs(delay) <= terms.horizon(predictions).take(p),
-    )
-
-
-def answer(delay: Times | int, label: np.ndarray) -> Times:
+def answer(delay: Times | int, label: NDArray[np.int16]) -> Times:
     packed: Times = delay << _CLASS_BITS | (label - NO_LABEL).astype(np.int64)
     return packed
 
@@ -81,31 +79,31 @@ def cases(predictions: Rows, answers: Times, weight: Times) -> Cases:
 
 
 def _same_id(
-    groups: Index, predictions: Rows, their: Index, outcomes: Rows, reach: int
+    p_ids: Index, predictions: Rows, o_ids: Index, outcomes: Rows, reach: int
 ) -> tuple[Index, Index]:
-    if not (len(groups) and len(their)):
-        return groups[:0], their[:0]
-    counts = np.bincount(groups, minlength=their.max() + 1)
-    each = counts.take(their)
-    if each.sum() > 8 * (len(groups) + len(their)):
-        return _crowded(groups, predictions, their, outcomes, reach)
-    o, at = spans((np.cumsum(counts) - counts).take(their), each)
-    p = order_by(groups, bits=32).take(at)
+    if not len(p_ids):
+        return p_ids[:0], o_ids[:0]
+    counts = np.bincount(p_ids, minlength=o_ids.max() + 1)
+    each = counts.take(o_ids)
+    if each.sum() > 8 * (len(p_ids) + len(o_ids)):
+        return _crowded(p_ids, predictions, o_ids, outcomes, reach)
+    o, at = spans((np.cumsum(counts) - counts).take(o_ids), each)
+    p = order_by(p_ids, bits=32).take(at)
     model = outcomes["model"][o]
     meant = (model == ANY_MODEL) | (model == predictions["model"][p])
     return (p, o) if meant.all() else (p[meant], o[meant])
 
 
 def _crowded(
-    groups: Index, predictions: Rows, their: Index, outcomes: Rows, reach: int
+    p_ids: Index, predictions: Rows, o_ids: Index, outcomes: Rows, reach: int
 ) -> tuple[Index, Index]:
     """Where ids are shared by many models or much reused, searches by model and time as well."""
     found = []
-    for keys in (model_keys(groups, predictions), groups << 16 | ANY_MODEL):
+    for keys in (model_keys(p_ids, predictions), p_ids << 16 | ANY_MODEL):
         # Complex numbers sort by their real part, then their imaginary one.
         places = keys + 1j * predictions["ts"]
         order = np.argsort(places)
-        wanted = model_keys(their, outcomes) + 1j * outcomes["ts"]
+        wanted = model_keys(o_ids, outcomes) + 1j * outcomes["ts"]
         starts = np.searchsorted(places[order], wanted - 1j * reach)
         ends = np.searchsorted(places[order], wanted + 1j * reach, side="right")
         o, at = spans(starts, ends - starts)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.catalog import Catalog
-from monitor.join.facts import FIRST, REPEAT, REUSED, Index, Mask, Rows, changes
+from monitor.join.facts import FIRST, REPEAT, REUSED, Index, Mask, Rows, Statuses, changes
 from monitor.join.terms import Terms
 
 MAX_OUTCOMES_PER_ID = 100
@@ -31,7 +31,7 @@ def _contested(group: Index, rows: Rows) -> tuple[Index, Index]:
 
 def judge_predictions(
     group: Index, rows: Rows, held: int, terms: Terms, catalog: Catalog
-) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+) -> tuple[Statuses, Statuses]:
     """Each row's status before and after the batch. The first `held` rows are from the store.
 
     The earliest prediction counts, and those within horizon plus grace of it repeat it. One that
@@ -68,8 +68,8 @@ def judge_predictions(
     return before, after
 
 
-def judge_outcomes(group: Index, rows: Rows, held: int, terms: Terms) -> tuple[Mask, Mask]:
-    """Which rows are copies of another, and which are past `MAX_OUTCOMES_PER_ID`."""
+def judge_outcomes(group: Index, rows: Rows, terms: Terms) -> tuple[Mask, Mask]:
+    """Which rows are copies of one before them, and which are past `MAX_OUTCOMES_PER_ID`."""
     copy, excess = np.zeros((2, len(rows)), np.bool_)
     at, keys = _contested(group, rows)
     if len(at):
@@ -83,7 +83,6 @@ def judge_outcomes(group: Index, rows: Rows, held: int, terms: Terms) -> tuple[M
         position = np.arange(len(at))
         first = np.maximum.accumulate(position * changes(keys[order], stretch[order]))
         excess[at[order]] = position - first >= MAX_OUTCOMES_PER_ID
-        excess[:held] = False
     return copy, excess
 
 

@@ -6,17 +6,21 @@ the slot's rows start. So an absent id seldom touches the rows, and a present on
 
 import hashlib
 import mmap
+import resource
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from monitor.join.facts import Ids, Index, Rows, opaque, spans
+from monitor.join.facts import Ids, Index, Rows, Times, opaque, spans
+from monitor.times import NEVER
 
 ROWS_PER_SLOT = 4
 CHUNK = 1 << 16
+ExpiryOf = Callable[[Rows], Times]
 
 
 def _patterns() -> Ids:
@@ -43,9 +47,20 @@ def _layout(kind: np.dtype[np.void], count: int) -> tuple[int, int]:
     return -(-count * kind.itemsize // 8) * 8, count // ROWS_PER_SLOT + 1
 
 
+def median(times: Times) -> int:
+    return int(np.sort(times)[len(times) // 2])
+
+
+class Expiry(NamedTuple):
+    """When about half of a run's rows expire, and when the last does."""
+
+    half: int
+    last: int
+
+
 class Run:
-    def __init__(self, path: Path, kind: np.dtype[np.void], count: int) -> None:
-        self.path = path
+    def __init__(self, path: Path, kind: np.dtype[np.void], count: int, expiry: Expiry) -> None:
+        self.path, self.expiry = path, expiry
         offset, slots = _layout(kind, count)
         with path.open("rb") as file:
             if path.stat().st_size != offset + 12 * slots + 4:
@@ -59,9 +74,13 @@ class Run:
         """A checksum of both ends. One of the whole would make a restart read everything."""
 
     @classmethod
-    def write(cls, path: Path, kind: np.dtype[np.void], sorted_chunks: Iterable[Rows]) -> Self:
+    def write(cls, path: Path, first: Rows, rest: Iterable[Rows], expiry: ExpiryOf) -> Self:
+        """From chunks of rows in order, none of them empty."""
+        kind, count, last = first.dtype, 0, NEVER
         with path.open("w+b") as file:
-            count = sum(file.write(opaque(chunk).data) for chunk in sorted_chunks) // kind.itemsize
+            for rows in chain([first], rest):
+                file.write(opaque(rows).data)
+                count, last = count + len(rows), int(expiry(rows).max(initial=last))
             offset, slots = _layout(kind, count)
             filters, sizes = np.zeros(slots, "<u8"), np.zeros(slots + 1, "<u4")
             file.seek(0)
@@ -73,7 +92,8 @@ class Run:
             file.seek(offset)
             file.write(filters.data)
             file.write(np.cumsum(sizes, out=sizes).data)
-        return cls(path, kind, count)
+        # Ids are hashes, so the first rows are a random sample.
+        return cls(path, kind, count, Expiry(median(expiry(first)), last))
 
     def find(self, ids: Ids, bits: Ids) -> tuple[Index, Rows]:
         """All rows with these ids, and for each the position of its id."""
@@ -85,6 +105,7 @@ class Run:
         starts = self._starts[slots].astype(np.intp)
         owner, at = spans(starts, self._starts[slots + 1] - starts)
         asking = asking[owner]
+        self._read_ahead(at)
         hit = np.flatnonzero(self.rows["id"][at] == ids[asking])
         return asking[hit], self.rows.take(at[hit])
 
@@ -93,6 +114,14 @@ class Run:
         if number == 0:
             self._advise(mmap.MADV_SEQUENTIAL)
         return self.rows[self._position(number, of) : self._position(number + 1, of)]
+
+    def _read_ahead(self, at: Index) -> None:
+        """If a few of these rows had to come from disk, asks for the rest at once, not in turn."""
+        faults = resource.getrusage(resource.RUSAGE_SELF).ru_majflt
+        self.rows.take(at[:: len(at) // 16 + 1])
+        if resource.getrusage(resource.RUSAGE_SELF).ru_majflt > faults:
+            for page in np.unique(at * self.rows.itemsize // mmap.PAGESIZE).tolist():
+                self._map.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE, mmap.PAGESIZE)
 
     def _position(self, number: int, of: int) -> int:
         if number == of:

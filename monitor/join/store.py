@@ -1,15 +1,15 @@
 """Rows by id, beyond memory: the newest in a table, the rest in sorted runs on disk."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from monitor.join.facts import Ids, Index, Rows, Times, concat, keep, opaque, order_by, widen
+from monitor.join.facts import Ids, Index, Rows, concat, keep, opaque, order_by, widen
 from monitor.join.folder import Folder
-from monitor.join.run import CHUNK, Run, filter_bits
+from monitor.join.run import CHUNK, Expiry, ExpiryOf, Run, filter_bits, median
 from monitor.join.table import INDEX_BYTES, MAX_ROWS, Table
 from monitor.times import NEVER
 
@@ -23,15 +23,15 @@ class Store:
     """A row is gone once `floor` passes its `expiry`. When its space is freed shows nowhere."""
 
     def __init__(
-        self, kind: np.dtype[np.void], expiry: Callable[[Rows], Times], folder: Folder, memory: int
+        self, kind: np.dtype[np.void], expiry: ExpiryOf, folder: Folder, memory: int
     ) -> None:
         self.floor = NEVER
         self._kind, self._expiry, self._folder = kind, expiry, folder
         # Sorting the table for a spill takes 16 more bytes a row.
         self._capacity = min(memory // (kind.itemsize + INDEX_BYTES + 16), MAX_ROWS)
         self._table = Table(kind, self._capacity)
-        self._runs: dict[Run, int] = {}
-        """Oldest first, each with the floor at which half of it has expired."""
+        self._runs: list[Run] = []
+        """Oldest first."""
         self._log: Path | None = None
         """A copy of the table, which each checkpoint appends to."""
         self._logged = self._checksum = 0
@@ -56,16 +56,19 @@ class Store:
                 self._spill()
 
     def free_expired(self) -> None:
-        """Rewrites what is half expired, so each row is copied once more on average."""
+        """Drops what has all expired, and rewrites what half has: a short horizon beside a long."""
         rows = self._table.rows
-        if len(rows) and self._half_expired(rows[:: len(rows) // SAMPLE + 1]) < self.floor:
+        if len(rows) and median(self._expiry(rows[:: len(rows) // SAMPLE + 1])) < self.floor:
             self._table = Table(self._kind, self._capacity)
             self._drop_log()
             for start in range(0, len(rows), CHUNK):
                 self._table.add(self._live(rows[start : start + CHUNK]))
-        for run, half_expired in list(self._runs.items()):
-            if half_expired < self.floor:
-                self._rewrite([run])
+        for run in [run for run in self._runs if run.expiry.last < self.floor]:
+            self._replace([run], [])
+        # One at a time, so that a leap of the clock does not stall ingest.
+        if stale := [run for run in self._runs if run.expiry.half < self.floor]:
+            self._rewrite(stale[:1])
+        self._merge()
 
     def checkpoint(self) -> dict[str, Any]:
         if len(fresh := self._table.rows[self._logged :]):
@@ -80,19 +83,19 @@ class Store:
             self._checksum = zlib.crc32(opaque(fresh).data, self._checksum)
         log = self._log and [self._log.name, self._kind.itemsize, self._logged, self._checksum]
         runs = [
-            [run.path.name, run.rows.itemsize, len(run.rows), run.fingerprint, half_expired]
-            for run, half_expired in self._runs.items()
+            [run.path.name, run.rows.itemsize, len(run.rows), run.fingerprint, run.expiry]
+            for run in self._runs
         ]
         return {"log": log, "runs": runs}
 
     def restore(self, stored: dict[str, Any], kinds: Iterable[np.dtype[np.void]]) -> None:
         """`kinds` are the row types that the files may have; each has a size of its own."""
         kind_of = {kind.itemsize: kind for kind in kinds}
-        for name, size, count, fingerprint, half_expired in stored["runs"]:
-            run = Run(self._folder / name, kind_of[size], count)
+        for name, size, count, fingerprint, expiry in stored["runs"]:
+            run = Run(self._folder / name, kind_of[size], count, Expiry(*expiry))
             if run.fingerprint != fingerprint:
                 raise ValueError(f"{name} fails its checksum")
-            self._runs[run] = half_expired
+            self._runs.append(run)
         if stored["log"]:
             name, size, count, checksum = stored["log"]
             rows = np.fromfile(self._folder / name, kind_of[size], count)
@@ -106,9 +109,6 @@ class Store:
     def _live(self, rows: Rows) -> Rows:
         return keep(rows, self._expiry(rows) >= self.floor)
 
-    def _half_expired(self, sample: Rows) -> int:
-        return int(np.sort(self._expiry(sample))[len(sample) // 2])
-
     def _drop_log(self) -> None:
         if self._log:
             self._folder.discard(self._log)
@@ -117,15 +117,20 @@ class Store:
     def _spill(self) -> None:
         rows = self._table.rows
         order = order_by(rows["id"])
-        self._write(rows.take(order[at : at + CHUNK]) for at in range(0, len(rows), CHUNK))
+        chunks = (rows.take(order[at : at + CHUNK]) for at in range(0, len(rows), CHUNK))
+        self._runs += self._write(chunks)
         self._table.clear()
         self._drop_log()
-        # Merging the newest runs once they are alike in size keeps their number logarithmic.
-        while len(last := list(self._runs)[-MERGE_RUNS:]) == MERGE_RUNS:
-            sizes = [len(run.rows) for run in last]
-            if sum(sizes) > MAX_RUN_ROWS or 2 * sizes[0] > sum(sizes):
-                break
-            self._rewrite(last)
+        self._merge()
+
+    def _merge(self) -> None:
+        """Neighbours of like size become one run. They are of like age too, so expire together."""
+        for start in range(len(self._runs) - MERGE_RUNS + 1):
+            runs = self._runs[start : start + MERGE_RUNS]
+            sizes = [len(run.rows) for run in runs]
+            if 2 * max(sizes) <= sum(sizes) <= MAX_RUN_ROWS:
+                self._rewrite(runs)
+                return
 
     def _rewrite(self, runs: list[Run]) -> None:
         def merged() -> Iterator[Rows]:
@@ -134,18 +139,17 @@ class Store:
                 rows = concat([widen(r.part(part, parts), self._kind) for r in runs], self._kind)
                 yield rows.take(order_by(rows["id"])) if len(runs) > 1 else rows
 
-        newer = list(self._runs)[list(self._runs).index(runs[-1]) + 1 :]
-        self._write(merged())
-        for run in newer:
-            self._runs[run] = self._runs.pop(run)
-        for run in runs:
-            del self._runs[run]
+        self._replace(runs, self._write(merged()))
+
+    def _replace(self, old: list[Run], new: list[Run]) -> None:
+        start = self._runs.index(old[0])
+        self._runs[start : start + len(old)] = new
+        for run in old:
             self._folder.discard(run.path)
 
-    def _write(self, sorted_chunks: Iterable[Rows]) -> None:
-        run = Run.write(self._folder.new(".run"), self._kind, map(self._live, sorted_chunks))
-        if len(run.rows):
-            # Ids are hashes, so the first rows are a random sample.
-            self._runs[run] = self._half_expired(run.rows[:SAMPLE])
-        else:
-            self._folder.discard(run.path)
+    def _write(self, sorted_chunks: Iterable[Rows]) -> list[Run]:
+        """One run, or none if every row has expired."""
+        live = filter(len, map(self._live, sorted_chunks))
+        if (first := next(live, None)) is None:
+            return []
+        return [Run.write(self._folder.new(".run"), first, live, self._expiry)]

@@ -14,7 +14,8 @@ INDEX_BYTES = 12
 
 
 def _filter_bit(ids: Ids) -> NDArray[np.uint32]:
-    return np.uint32(1) << (ids.astype(np.uint32) >> 29)
+    bit: NDArray[np.uint32] = np.left_shift(np.uint32(1), ids.astype(np.uint32) >> 29)
+    return bit
 
 
 class Table:

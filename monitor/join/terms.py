@@ -39,6 +39,9 @@ class Terms:
     def horizon(self, rows: Rows) -> Times:
         return self._look_up(self._horizon, rows)
 
+    def grace(self, rows: Rows) -> Times:
+        return self.life(rows) - self.horizon(rows)
+
     def life(self, rows: Rows) -> Times:
         """Horizon plus grace."""
         return self._look_up(self._life, rows)
