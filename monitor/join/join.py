@@ -67,6 +67,11 @@ class Join:
     def waiting_outcomes(self) -> int:
         return self._ledger.waiting.total
 
+    @property
+    def open_since(self) -> int:
+        """The counts of earlier predictions are final."""
+        return self._terms.open_since(self._clock)
+
     def add(self, batch: Batch, clock: int) -> Cases:
         """The changes to the counts. `clock` is the engine's clock before this batch."""
         self._advance(clock)
@@ -145,7 +150,7 @@ class Join:
         if arrived:
             changed = keep(predictions, before != after)
             ledger.enter_predictions(arrived, changed, before[before != after])
-            terms.newest = int(changed["ts"].max(initial=terms.newest))
+            terms.bind(changed)
             self._predictions.add(changed)
 
         # Every outcome of these ids, once.
@@ -160,7 +165,7 @@ class Join:
         # The outcome that counts for each prediction, before and after.
         old = new = np.full(len(predictions), UNANSWERED)
         if len(outcomes):
-            pairs = Pairs(p_ids, predictions, o_ids, outcomes, terms, catalog)
+            pairs = Pairs(p_ids, predictions, o_ids, outcomes, terms)
             old = pairs.answers(pairs.usable(before) & ~is_new.take(pairs.outcome))
             counted = pairs.usable(after) & (is_open & now).take(pairs.prediction)
             new = pairs.answers(counted)
@@ -179,7 +184,7 @@ class Join:
     def _own_outcomes(self, rows: Predictions) -> Outcomes:
         """The outcomes on rows that are both events, with class indexes turned to label codes."""
         models = np.flatnonzero(np.bincount(rows.model))
-        classes = self._catalog.class_of[models]
+        classes = self._terms.class_of[models]
         model, code = np.nonzero(classes != NO_LABEL)
         code_of = np.zeros((models[-1] + 1, classes.max() + 1), np.uint16)
         code_of[models[model], classes[model, code]] = code

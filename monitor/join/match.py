@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.catalog import Catalog
 from monitor.events import ANY_MODEL, NO_LABEL, RETRACTED, Cases
 from monitor.join.facts import REUSED, Index, Mask, Rows, Statuses, Times, order_by, spans
 from monitor.join.repeats import model_keys
@@ -28,13 +27,12 @@ class Pairs:
         o_ids: Index,
         outcomes: Rows,
         terms: Terms,
-        catalog: Catalog,
     ) -> None:
         self._predictions, self._outcome_count, self._terms = predictions, len(outcomes), terms
         p, o = _same_id(p_ids, predictions, o_ids, outcomes, 2 * terms.longest_life)
         self.prediction, self.outcome = p, o
         model, code = predictions["model"][p], outcomes["label"][o]
-        label = catalog.class_of.take(model.astype(np.intp) * catalog.class_of.shape[1] + code)
+        label = terms.class_of.take(model.astype(np.intp) * terms.class_of.shape[1] + code)
         self.known: Mask = (label != NO_LABEL) | (code == RETRACTED)
         """The label is one of the model's classes, or a retraction."""
         self._delay = outcomes["ts"][o] - predictions["ts"][p]

@@ -1,10 +1,11 @@
-"""The horizon and grace that an event is held to."""
+"""The horizon, grace and classes that an event is held to."""
 
 from typing import Any
 
 import numpy as np
 
 from monitor.catalog import Catalog
+from monitor.events import NO_LABEL
 from monitor.join.facts import Rows, Times
 from monitor.times import DAY, NEVER
 
@@ -18,23 +19,39 @@ class Terms:
 
     def __init__(self, catalog: Catalog, stored: dict[str, Any] | None) -> None:
         self._catalog = catalog
-        self.newest: int = stored["newest"] if stored else NEVER
+        self._newest: int = stored["newest"] if stored else NEVER
         self._oldest_outcome: int = stored["oldest_outcome"] if stored else NEVER
         current = catalog.horizon.tolist(), catalog.config.grace
         eras = {
             since: (horizons + current[0][len(horizons) :], grace)
             for since, horizons, grace in (stored["eras"] if stored else [])
         }
-        if not eras or self.newest == NEVER:
+        if not eras or self._newest == NEVER:
             eras = {NEVER: current}
         elif eras[max(eras)] != current:
-            eras[self.newest + 1] = current
+            eras[self._newest + 1] = current
         self._since = np.array(list(eras))
         # A last column, with the longest horizon, is for outcomes that name no model.
         self._horizon = np.array([[*horizons, max(horizons)] for horizons, _ in eras.values()])
         self._grace = np.array([grace for _, grace in eras.values()])
         self._life = self._horizon + self._grace[:, None]
         self.longest_life = int(self._life.max())
+
+        # A model that leaves the config keeps the classes that its predictions were counted in.
+        self.class_of = catalog.class_of.copy()
+        self._classes: dict[int, list[int]] = dict(stored["classes"]) if stored else {}
+        """The label codes, in class order, of each model that has predicted."""
+        for model, codes in self._classes.items():
+            self.class_of[model] = NO_LABEL
+            self.class_of[model, codes] = range(len(codes))
+
+    def bind(self, predictions: Rows) -> None:
+        """Exempts these predictions from later edits."""
+        self._newest = int(predictions["ts"].max(initial=self._newest))
+        for model in np.flatnonzero(np.bincount(predictions["model"])).tolist():
+            if model not in self._classes:
+                codes = np.flatnonzero(self.class_of[model] != NO_LABEL)
+                self._classes[model] = codes[np.argsort(self.class_of[model, codes])].tolist()
 
     def horizon(self, rows: Rows) -> Times:
         return self._look_up(self._horizon, rows)
@@ -57,19 +74,32 @@ class Terms:
         forgotten: Times = predictions["ts"] + life + np.minimum(life, DAY)
         return forgotten
 
+    def open_since(self, clock: int) -> int:
+        """No prediction dated before this is open."""
+        return int(self._first_open(clock)[0].min())
+
     def oldest_outcome(self, clock: int) -> int:
         """No open prediction has any use for an outcome dated before this."""
         if clock != NEVER:
-            first_open = np.maximum(self._since, clock - self._life[:, -1])
-            is_open = np.append(first_open[:-1] < self._since[1:], True)
-            oldest = int((first_open - self._horizon[:, -1])[is_open].min())
-            self._oldest_outcome = max(self._oldest_outcome, oldest)
+            first_open, horizon = self._first_open(clock)
+            self._oldest_outcome = max(self._oldest_outcome, int((first_open - horizon).min()))
         return self._oldest_outcome
 
     def dump(self) -> dict[str, Any]:
         horizons = self._horizon[:, : len(self._catalog.models)]
         eras = zip(self._since.tolist(), horizons.tolist(), self._grace.tolist(), strict=True)
-        return {"newest": self.newest, "oldest_outcome": self._oldest_outcome, "eras": list(eras)}
+        return {
+            "newest": self._newest,
+            "oldest_outcome": self._oldest_outcome,
+            "eras": list(eras),
+            "classes": list(self._classes.items()),
+        }
+
+    def _first_open(self, clock: int) -> tuple[Times, Times]:
+        """For each era with open predictions: the earliest of them, and the longest horizon."""
+        first = np.maximum(self._since, clock - self._life[:, -1])
+        is_open = np.append(first[:-1] < self._since[1:], True)
+        return first[is_open], self._horizon[is_open, -1]
 
     def _look_up(self, table: Times, rows: Rows) -> Times:
         if len(self._since) == 1:

@@ -247,3 +247,20 @@ def test_a_new_horizon_applies_to_new_predictions_only(tmp_path):
         ({"horizon": "1h"}, 0, [P(1, 0), Out(1, later, "1")]),
         ({"horizon": "1m"}, later, [P(2, later), Out(1, later + 1, "0"), Out(2, 2 * later)]),
     ) == [(0, (), 0), (later, (), NO_LABEL)]
+
+
+def test_predictions_keep_their_classes_when_their_model_loses_its_own(tmp_path):
+    assert counts_across(
+        tmp_path,
+        ({"classes": ["ok", "fraud"]}, 0, [P(1, 0), Out(1, 1, "fraud")]),
+        ({}, 0, [Out(1, 2, "ok"), Out(1, 3, "1")]),
+    ) == [(0, (), 0)]
+
+
+def test_old_predictions_stay_open_after_the_horizon_is_shortened(tmp_path):
+    counts_across(tmp_path, ({"horizon": "10h"}, 0, [P(1, 0)]))
+    with State(config_in(tmp_path, horizon="1h")) as state:
+        state.join.expire(9 * HOUR)
+        assert state.join.open_since <= 0
+        state.join.expire(11 * HOUR)
+        assert state.join.open_since == 10 * HOUR - 5 * MINUTE
