@@ -1,5 +1,6 @@
 """What the daemon asks of a stream of events."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -7,6 +8,10 @@ from typing import Any, Protocol
 from monitor.catalog import Catalog
 from monitor.events import Batch
 from monitor.times import NEVER
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
 
 
 @dataclass(frozen=True)

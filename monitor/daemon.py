@@ -1,0 +1,164 @@
+"""The daemon: events from a source, through the engine, to what the HTTP side serves."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from monitor.config import Config
+from monitor.engine import Engine
+from monitor.health import Health, Snapshot
+from monitor.outputs.http import serve
+from monitor.readings.report import Report
+from monitor.sources.baselines import given_baselines
+from monitor.sources.source import Delivery, Source, wall_clock
+from monitor.state import State
+from monitor.times import NEVER
+
+log = logging.getLogger(__name__)
+
+_CHECKPOINT_SECONDS = 5
+_IDLE_SECONDS = 60
+"""Between checkpoints when nothing has changed."""
+_REPORT_SECONDS = 1
+_REPORT_SHARE = 0.1
+"""Of the time, the most that goes on evaluating windows."""
+
+
+def run_daemon(
+    config: Config, source: Source, on_report: Callable[[Report], None] | None = None
+) -> None:
+    """Runs until SIGTERM or SIGINT."""
+    with _stop_signal() as stop, State(config) as state, closing(source):
+        daemon = Daemon(config, source, state, on_report)
+        with serve(config, lambda: daemon.snapshot) as url:
+            log.info("Serving on %s", url)
+            while not stop.is_set():
+                daemon.turn()
+            # After a failure this is not reached, and the last checkpoint stands.
+            daemon.checkpoint()
+    log.info("Stopped")
+
+
+class Daemon:
+    def __init__(
+        self,
+        config: Config,
+        source: Source,
+        state: State,
+        on_report: Callable[[Report], None] | None = None,
+    ) -> None:
+        self.snapshot = Snapshot()
+        self._step, self._source, self._state = config.step, source, state
+        self._on_report = on_report
+        baselines = given_baselines(state.catalog)
+        self._engine = Engine(state.catalog, state.join, baselines, state.stored, wall_clock())
+        for feed in source.outcome_feeds:
+            self._engine.expect_feed(feed)
+        source.open(state.catalog, state.position)
+
+        self._changes = 0
+        """Deliveries that brought anything."""
+        self._reported = self._saved = self._version()
+        self._next_report = self._next_step_report = 0.0
+        self._saved_at = time.monotonic()
+        self._last_checkpoint = NEVER
+        self._state_bytes = state.size
+
+    def turn(self) -> None:
+        """From the socket to the gauge."""
+        delivery = self._source.poll()
+        for start, end in delivery.lost_outcomes:
+            self._engine.lose_outcomes(start, end)
+        for batch in delivery.batches:
+            self._engine.ingest(batch)
+        self._engine.advance(delivery.clock)
+        self._changes += bool(delivery.batches or delivery.lost_outcomes)
+
+        self._publish(delivery)
+        idle = self._saved == self._version()
+        if time.monotonic() - self._saved_at >= (_IDLE_SECONDS if idle else _CHECKPOINT_SECONDS):
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        """The counts and the offsets that they stand for are stored together or not at all.
+
+        A crash before the commit reads the same records again into the earlier counts. One after
+        it leaves only the group's offsets behind, which nothing here reads.
+        """
+        self._state.commit(self._engine.changes(), self._source.position())
+        self._source.committed()
+        self._saved = self._version()
+        self._saved_at = time.monotonic()
+        self._last_checkpoint = wall_clock()
+        self._state_bytes = self._state.size
+
+    def _version(self) -> tuple[int, int]:
+        """Changes whenever a report would."""
+        return self._engine.clock // self._step, self._changes
+
+    def _publish(self, delivery: Delivery) -> None:
+        if delivery.waiting_for != self.snapshot.health.waiting_for:
+            if delivery.waiting_for:
+                log.warning("Figures are not current: %s", delivery.waiting_for)
+            else:
+                log.info("Figures are current")
+        report = self.snapshot.report
+        if delivery.waiting_for or self._engine.clock == NEVER:
+            report = None
+        elif report is None or self._report_is_due():
+            report = self._report()
+        self.snapshot = Snapshot(self._health(delivery), report)
+
+    def _report_is_due(self) -> bool:
+        version = self._version()
+        step_ended = version[0] != self._reported[0]
+        earliest = self._next_step_report if step_ended else self._next_report
+        return version != self._reported and time.monotonic() >= earliest
+
+    def _report(self) -> Report:
+        started = time.thread_time()
+        report = self._engine.report()
+        # Reports for new events and reports for new steps each get half of the share, so that the
+        # first kind never makes the second late.
+        rest = (time.thread_time() - started) / (_REPORT_SHARE / 2)
+        now = time.monotonic()
+        if self._version()[0] != self._reported[0]:
+            self._next_step_report = now + rest
+        self._next_report = now + max(rest, _REPORT_SECONDS)
+        self._reported = self._version()
+        if self._on_report:
+            self._on_report(report)
+        return report
+
+    def _health(self, delivery: Delivery) -> Health:
+        engine = self._engine
+        return Health(
+            waiting_for=delivery.waiting_for,
+            clock=engine.clock,
+            events=dict(engine.events),
+            rejects=dict(engine.rejects),
+            join=dict(engine.join.totals),
+            held_predictions=engine.join.held_predictions,
+            waiting_outcomes=engine.join.waiting_outcomes,
+            lag=delivery.lag,
+            lost_records=delivery.lost_records,
+            state_bytes=self._state_bytes,
+            last_poll=delivery.last_poll,
+            last_checkpoint=self._last_checkpoint,
+        )
+
+
+@contextmanager
+def _stop_signal() -> Iterator[threading.Event]:
+    """The signal only sets a flag, so that it never lands inside a batch or a checkpoint."""
+    stop = threading.Event()
+    signals = (signal.SIGTERM, signal.SIGINT)
+    before = [signal.signal(number, lambda *_: stop.set()) for number in signals]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(signals, before, strict=True):
+            signal.signal(number, handler)

@@ -1,0 +1,39 @@
+"""Logs, on stderr, as text or as one JSON object a line."""
+
+import json
+import logging
+import time
+
+
+class _Text(logging.Formatter):
+    converter = staticmethod(time.gmtime)
+    default_time_format = "%Y-%m-%dT%H:%M:%S"
+    default_msec_format = "%s.%03dZ"
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        # Messages quote events, which must not be able to forge a line or drive the terminal.
+        message = "".join(c if c.isprintable() else repr(c)[1:-1] for c in record.message)
+        return f"{self.formatTime(record)} {record.levelname:<7} {message}"
+
+
+class _Json(_Text):
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": self.formatTime(record),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return json.dumps(entry)
+
+
+def set_up_logs(log_format: str = "text") -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json() if log_format == "json" else _Text())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("monitor").setLevel(logging.INFO)
+    # kafka-python logs every retry, and at times raw requests. The source reports the cause once.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    logging.captureWarnings(True)

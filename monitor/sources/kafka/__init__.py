@@ -1,0 +1,5 @@
+"""Events from Kafka: client → reader → batches → source."""
+
+from monitor.sources.kafka.source import KafkaSource
+
+__all__ = ["KafkaSource"]

@@ -1,0 +1,191 @@
+"""From the bytes of a fetch to records, without an object for each record.
+
+The format is "Record Batch" in Kafka's documentation. Only finding where each record starts has to
+be a loop; the fields of all records are then read at once, as columns.
+"""
+
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from crc32c import crc32c
+from kafka import codec
+from numpy.typing import NDArray
+
+from monitor.decode.records import Records
+from monitor.errors import MonitorError
+from monitor.sources.kafka.client import Fetched
+
+# base offset, length, leader epoch, magic, CRC, attributes, last offset delta, base timestamp,
+# max timestamp, producer id, (producer epoch, base sequence), record count
+_HEADER = struct.Struct(">qiibIhiqqq6xi")
+_LENGTH_END, _CRC_END = 12, 21
+_CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
+_DECOMPRESS = {
+    1: codec.gzip_decode,
+    2: codec.snappy_decode,
+    3: codec.lz4_decode,
+    4: codec.zstd_decode,
+}
+_MOST_BYTES = 32 * 2**20
+"""Once this much is decompressed, the rest is left for the next fetch."""
+
+Column = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Unpacked:
+    records: Records
+    next_offset: int
+    epoch: int
+    damaged: int = 0
+    """How many offsets were skipped because their batch failed its checksum."""
+
+
+def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
+    """The committed records from the cursor on; with keys and headers if `envelope`."""
+    cursor, data = fetched.cursor, fetched.data
+    next_offset, epoch, damaged = cursor.offset, cursor.epoch, 0
+    upcoming = sorted(fetched.aborted, reverse=True)
+    aborting: set[int] = set()
+    bodies: list[bytes] = []
+    heads: list[int] = []
+    header, header_size = _HEADER.unpack_from, _HEADER.size
+    end, size, room = 0, len(data), _MOST_BYTES
+
+    while end + header_size <= size and room > 0:
+        start = end
+        base, length, leader_epoch, magic, crc, flags, last, first_ts, max_ts, producer, count = (
+            header(data, start)
+        )
+        end = start + _LENGTH_END + length
+        if end > size:
+            break
+        if magic != 2:
+            raise MonitorError(
+                f"{cursor.topic}[{cursor.partition}] at offset {base} holds records in the format "
+                "from before Kafka 0.11, which cannot be read"
+            )
+        if crc32c(data[start + _CRC_END : end]) != crc:
+            # Its last offset cannot be trusted either. Passing one offset at a time gets past it,
+            # unless the next batch is here to say where it starts.
+            if not bodies:
+                following = header(data, end)[0] if end + header_size <= size else next_offset + 1
+                next_offset, damaged = following, following - next_offset
+            break
+        next_offset, epoch = base + last + 1, leader_epoch
+        body = data[start + header_size : end]
+        if flags:
+            if flags & _TRANSACTIONAL:
+                while upcoming and upcoming[-1][0] < next_offset:
+                    aborting.add(upcoming.pop()[1])
+                if flags & _CONTROL:  # A commit or an abort: either ends the transaction.
+                    aborting.discard(producer)
+                elif producer in aborting:
+                    continue
+            if flags & _CONTROL or not count:
+                continue
+            if flags & _CODEC:
+                body = _DECOMPRESS[flags & _CODEC](body)
+                room -= len(body)
+        bodies.append(body)
+        heads += (count, base, max_ts, 0) if flags & _APPEND_TIME else (count, base, first_ts, 1)
+
+    records = _records(fetched, b"".join(bodies), np.array(heads, np.int64), envelope)
+    return Unpacked(records, max(next_offset, cursor.offset), epoch, damaged)
+
+
+def _records(fetched: Fetched, data: bytes, heads: Column, envelope: bool) -> Records:
+    cursor = fetched.cursor
+    counts, *by_batch = heads.reshape(-1, 4).T
+    base_offset, base_ts, has_own_ts = (np.repeat(column, counts) for column in by_batch)
+
+    raw = np.frombuffer(data, np.uint8)
+    _, at = _varints(raw, _starts(data, len(base_offset)))
+    ts_delta, at = _varints(raw, at + 1)  # past the unused attributes
+    offset_delta, at = _varints(raw, at)
+    offsets = base_offset + offset_delta
+    # A fetch starts with the whole batch that holds the offset asked for.
+    wanted = slice(np.searchsorted(offsets, cursor.offset), None)
+    key_size, key_at = _varints(raw, at[wanted])
+    value_size, value_at = _varints(raw, key_at + np.maximum(key_size, 0))
+
+    records = Records(
+        cursor.topic,
+        cursor.partition,
+        _sequence(offsets[wanted]),
+        _sequence((base_ts + ts_delta * has_own_ts)[wanted]),
+        _cut(data, value_at, value_size),
+    )
+    if envelope:
+        records.keys = _cut(data, key_at, key_size)
+        records.headers = _headers(data, raw, value_at + np.maximum(value_size, 0))
+    return records
+
+
+def _starts(data: bytes, count: int) -> Column:
+    """Each record opens with its length: a varint, doubled by the zigzag encoding."""
+    starts = [0] * count
+    at = 0
+    for index in range(count):
+        starts[index] = at
+        low = data[at]
+        if low < 0x80:
+            at += 1 + (low >> 1)
+        elif (high := data[at + 1]) < 0x80:
+            at += (high << 6) + (low >> 1) - 62  # two bytes, less the continuation bit's 64
+        else:
+            length = shift = 0
+            while data[at] >= 0x80:
+                length |= (data[at] & 0x7F) << shift
+                at, shift = at + 1, shift + 7
+            at += 1 + ((length | data[at] << shift) >> 1)
+    return np.fromiter(starts, np.int64, count)
+
+
+def _varints(raw: NDArray[np.uint8], at: Column) -> tuple[Column, Column]:
+    """The zigzag varint at each position, and the position after it."""
+    byte = raw[at]
+    value = (byte & 0x7F).astype(np.uint64)
+    after = at + 1
+    longer = np.flatnonzero(byte >= 0x80)
+    shift = 7
+    while len(longer):
+        byte = raw[after[longer]]
+        value[longer] |= (byte & 0x7F).astype(np.uint64) << shift
+        after[longer] += 1
+        longer, shift = longer[byte >= 0x80], shift + 7
+    return ((value >> 1) ^ -(value & 1)).view(np.int64), after
+
+
+def _cut(data: bytes, at: Column, sizes: Column) -> list[bytes | None]:
+    """A size of −1 means null."""
+    spans = zip(at.tolist(), (at + sizes).tolist(), strict=True)
+    pieces: list[bytes | None] = [data[start:end] for start, end in spans]
+    for index in np.flatnonzero(sizes < 0).tolist():
+        pieces[index] = None
+    return pieces
+
+
+def _headers(
+    data: bytes, raw: NDArray[np.uint8], at: Column
+) -> list[list[tuple[str, bytes | None]]]:
+    """Reads the first header of every record, then the second of those that have one, and so on."""
+    left, at = _varints(raw, at)
+    headers: list[list[tuple[str, bytes | None]]] = [[] for _ in range(len(at))]
+    rows = np.arange(len(at))
+    while (more := left > 0).any():
+        rows, left = rows[more], left[more] - 1
+        name_size, name_at = _varints(raw, at[more])
+        size, value_at = _varints(raw, name_at + name_size)
+        names, values = _cut(data, name_at, name_size), _cut(data, value_at, size)
+        for row, name, value in zip(rows.tolist(), names, values, strict=True):
+            headers[row].append(((name or b"").decode(errors="replace"), value))
+        at = value_at + np.maximum(size, 0)
+    return headers
+
+
+def _sequence(column: Column) -> Any:
+    """A view that indexes to plain ints and turns back into an array for free."""
+    return column.data

@@ -1,0 +1,168 @@
+"""Kafka as a source: fetched records are decoded, and move the clock."""
+
+import logging
+import time
+from collections import Counter, defaultdict, deque
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.catalog import Catalog
+from monitor.clock import Clock, Progress, median
+from monitor.config import Config
+from monitor.decode import Decoder, RegistryUnavailable
+from monitor.errors import InputError
+from monitor.events import Batch, Outcomes, Predictions
+from monitor.sources.kafka.batches import unpack
+from monitor.sources.kafka.client import Fetched
+from monitor.sources.kafka.reader import PAUSE, Partition, Reader
+from monitor.sources.source import Delivery, wall_clock
+from monitor.times import MINUTE, NEVER, SECOND
+
+log = logging.getLogger(__name__)
+
+_OUTAGE = 10 * SECOND
+"""Trouble that passes sooner, such as a change of leader, does not withdraw the figures."""
+_CURRENT = 10 * SECOND
+"""How near the end of every partition we must come for the figures to be current."""
+
+
+class KafkaSource:
+    def __init__(self, config: Config) -> None:
+        self.outcome_feeds = list(dict.fromkeys(named.topic for named in config.kafka.outcomes))
+        models = [config.defaults, *config.models.values()]
+        if self.outcome_feeds and not any(model.horizon for model in models):
+            raise InputError(
+                "defaults.horizon: say how long after its prediction an outcome still counts, "
+                "like 1h. If every event carries its own label, set `kafka.outcomes: []`."
+            )
+        self._config = config
+        self._reader = Reader(config.kafka)
+        self._pending: deque[tuple[Partition, Fetched]] = deque()
+        """Fetched at `_asked_at` and not yet decoded."""
+        self._asked_at = NEVER
+        self._lost_outcomes: list[tuple[int, int]] = []
+        self._current = False
+        self._trouble_since: int | None = None
+
+    def open(self, catalog: Catalog, position: dict[str, Any]) -> None:
+        self._decoder = Decoder(catalog)
+        self._clock = Clock(self._config.grace, position.get("clock", NEVER))
+        self._reader.restore(position.get("reader", {}))
+
+    def poll(self) -> Delivery:
+        reader, batches, problem = self._reader, [], None
+        if not self._pending:
+            fetch = reader.read(self._choose)
+            self._asked_at, problem = fetch.asked_at, fetch.problem
+            self._pending.extend(fetch.answers)
+        try:
+            while self._pending:
+                batches += self._decode(*self._pending[0])
+                self._pending.popleft()
+        except RegistryUnavailable as error:
+            problem = f"cannot reach the schema registry: {error}"
+            time.sleep(PAUSE / SECOND)
+
+        now = wall_clock()
+        self._clock.advance(self._progress(), now)
+        waiting_for = self._waiting_for(problem, now)
+        self._current = waiting_for is None
+        lost_outcomes, self._lost_outcomes = self._lost_outcomes, []
+        lag = dict.fromkeys(self._config.kafka.topics, 0)
+        for partition in reader.partitions.values():
+            lag[partition.topic] += max(partition.end - partition.offset, 0)
+        return Delivery(
+            batches=_by_topic(batches, self._config.kafka.topics),
+            clock=self._clock.time,
+            lost_outcomes=lost_outcomes,
+            waiting_for=waiting_for,
+            lag=lag if reader.answered_at != NEVER else {},
+            lost_records={topic: reader.lost[topic] for topic in lag},
+            last_poll=reader.answered_at,
+        )
+
+    def position(self) -> dict[str, Any]:
+        return {"clock": self._clock.time, "reader": self._reader.dump()}
+
+    def committed(self) -> None:
+        self._reader.commit()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _progress(self) -> list[Progress]:
+        """Nothing is known of a missing topic, so it holds the clock."""
+        known = [partition.progress for partition in self._reader.partitions.values()]
+        return known + [Progress() for _ in self._reader.missing]
+
+    def _choose(self) -> list[Partition]:
+        """The slowest first, and none whose backlog is far ahead of the clock."""
+        partitions = sorted(self._reader.partitions.values(), key=lambda p: p.progress.time)
+        limit = self._clock.read_up_to(self._progress())
+        # One with no goal has yet to say how long it is, or has only open transactions left.
+        return [p for p in partitions if p.goal is None or p.progress.time <= limit]
+
+    def _decode(self, partition: Partition, fetched: Fetched) -> list[Batch]:
+        """Moves the partition past what was fetched, unless decoding raises."""
+        batches, times, offset = [], np.empty(0, np.int64), partition.offset
+        if fetched.data:
+            unpacked = unpack(fetched, self._decoder.needs_envelope(partition.topic))
+            if unpacked.records.values:
+                batches.append(batch := self._decoder.decode(unpacked.records, wall_clock()))
+                times = np.concatenate([batch.predictions.ts, batch.outcomes.ts])
+            offset, partition.epoch = unpacked.next_offset, unpacked.epoch
+            if unpacked.damaged:
+                log.warning("%s: skipped a damaged batch before offset %d", partition, offset)
+                self._reader.lost[partition.topic] += unpacked.damaged
+                partition.open_gap()
+
+        partition.reached(offset, fetched, self._asked_at)
+        partition.progress.saw(times)
+        all_read = offset >= fetched.end
+        if partition.gap_from is not None and (len(times) or all_read):
+            self._close_gap(partition.topic, partition.gap_from, times)
+            partition.gap_from = None
+        if all_read:
+            written_at = partition.grew_at if len(times) else NEVER
+            self._clock.confirm(partition.progress, self._asked_at, written_at)
+        else:
+            partition.progress.confirmed_at = NEVER
+        return batches
+
+    def _close_gap(self, topic: str, start: int, following: NDArray[np.int64]) -> None:
+        """What is gone was dated between the events on either side of it, give or take `grace`."""
+        if topic in self.outcome_feeds:
+            end = median(following[:31]) if len(following) else self._asked_at
+            start, end, grace = min(start, end), max(start, end), self._config.grace
+            self._lost_outcomes.append((max(start - grace, NEVER), end + grace))
+
+    def _waiting_for(self, problem: str | None, now: int) -> str | None:
+        self._trouble_since = (self._trouble_since or now) if problem else None
+        if self._trouble_since and (now - self._trouble_since > _OUTAGE or not self._current):
+            return problem
+        # Figures that are current stay so through a burst, or their alerts would flap.
+        allowed = max(self._config.grace, MINUTE) if self._current else _CURRENT
+        if any(now - p.caught_up_at > allowed for p in self._reader.partitions.values()):
+            return "catching up with Kafka"
+        if self._clock.holding:
+            return "waiting to see whether more history is being written"
+        return None
+
+
+def _by_topic(batches: list[Batch], topics: list[str]) -> list[Batch]:
+    """One large batch costs the engine less than one for each partition."""
+    groups = defaultdict(list)
+    for batch in batches:
+        groups[batch.feed].append(batch)
+    return [
+        Batch(
+            topic,
+            Predictions.concat([batch.predictions for batch in groups[topic]]),
+            Outcomes.concat([batch.outcomes for batch in groups[topic]]),
+            sum((batch.rejects for batch in groups[topic]), Counter()),
+        )
+        for topic in topics
+        if topic in groups
+    ]

@@ -1,0 +1,165 @@
+"""Kafka as it is run: brokers and topics come and go, and records are deleted."""
+
+import time
+
+import pytest
+
+from monitor.sources.kafka import reader, source
+from monitor.sources.source import wall_clock
+from monitor.times import DAY, HOUR, MINUTE, NEVER
+from tests.support.kafka_stream import Stream, outcomes, predictions
+
+GRACE = 5 * MINUTE
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(source, "_OUTAGE", 1000)
+    monkeypatch.setattr(reader, "_LAYOUT_EVERY", 500)
+    monkeypatch.setattr("monitor.clock._QUIET", 500)
+
+
+def test_a_broker_that_is_away_is_waited_for_at_start_and_later(real_broker):
+    topic = real_broker.topic()
+    config = real_broker.kafka_config([topic])
+    real_broker.produce(topic, predictions(20))
+    with Stream(config) as early, Stream(config) as late:
+        early.until_current(20, 0)
+        real_broker.stop(15)
+        try:
+            held = early.until_waiting("cannot reach Kafka").clock
+            assert real_broker.address in late.until_waiting("cannot reach Kafka").waiting_for
+            assert early.poll().clock == held
+        finally:
+            real_broker.start()
+        real_broker.produce(topic, predictions(5, first=20))
+        assert early.until_current(25, 0).clock > held
+        late.until_current(25, 0)
+    assert early.last.lost_records == {topic: 0}
+
+
+def test_a_frozen_broker_stops_the_clock_and_is_named(real_broker):
+    topic = real_broker.topic()
+    real_broker.produce(topic, predictions(20))
+    with Stream(real_broker.kafka_config([topic], options={"request_timeout_ms": 2000})) as stream:
+        stream.until_current(20, 0)
+        real_broker.freeze()
+        try:
+            frozen_at = wall_clock()
+            stream.until_waiting(real_broker.address)
+            assert stream.until_waiting("timed out").clock <= frozen_at
+        finally:
+            real_broker.thaw()
+        stream.until(lambda delivery: delivery.clock > frozen_at and not delivery.waiting_for)
+    assert stream.counts == (20, 0)
+
+
+def test_added_partitions_are_read_from_their_start(real_broker):
+    topic = real_broker.topic()
+    with Stream(real_broker.kafka_config([topic])) as stream:
+        stream.until_current()
+        real_broker.add_partitions(topic, 3)
+        real_broker.produce(topic, predictions(9), partition=2)
+        stream.until_current(9, 0)
+
+
+def test_a_missing_topic_is_named_and_holds_the_clock_until_it_exists(real_broker):
+    topic = real_broker.topic()
+    missing = f"{topic}-outcomes"
+    real_broker.produce(topic, predictions(20))
+    with Stream(real_broker.kafka_config([topic], [missing])) as stream:
+        stream.until_waiting(f"topic {missing} does not exist")
+        started = time.monotonic()
+        assert stream.poll().clock == NEVER
+        assert time.monotonic() - started > 0.4
+        real_broker.create_topic(missing)
+        real_broker.produce(missing, outcomes(3))
+        assert stream.until_current(20, 3).clock > NEVER
+    assert stream.lost_outcomes == []
+
+
+def test_outcomes_overtaken_by_retention_are_counted_and_their_span_is_lost(real_broker):
+    topics = real_broker.topic(), real_broker.topic()
+    config, start = real_broker.kafka_config(topics[:1], topics[1:]), wall_clock() - DAY
+    events = outcomes(600, start, every=MINUTE)
+    real_broker.produce(topics[1], events[:40])
+    with Stream(config) as before:
+        before.until_current(0, 40)
+    real_broker.produce(topics[1], events[40:])
+    real_broker.delete_records(topics[1], 0, before=300)
+
+    with Stream(config, before.source.position()) as after:
+        assert after.until_current(0, 300).lost_records[topics[1]] == 260
+    ((lost_from, lost_to),) = after.lost_outcomes
+    assert events[40]["ts"] - HOUR < lost_from <= events[40]["ts"] - GRACE
+    assert events[299]["ts"] + GRACE <= lost_to < events[299]["ts"] + HOUR
+
+    with Stream(config, after.source.position()) as again:
+        assert again.until_current().lost_records[topics[1]] == 260
+    assert again.lost_outcomes == []
+
+
+def test_a_gap_found_just_before_a_checkpoint_is_reported_after_the_restart(real_broker):
+    topic = real_broker.topic()
+    config = real_broker.kafka_config([topic], [topic])
+    real_broker.produce(topic, outcomes(20))
+    real_broker.delete_records(topic, 0, before=10)
+    with Stream(config) as first:
+        first.until(
+            lambda _: any(p["offset"] for p in first.source.position()["reader"]["partitions"])
+        )
+    with Stream(config, first.source.position()) as second:
+        second.until_current(0, 10)
+    assert (len(first.lost_outcomes), len(second.lost_outcomes)) == (0, 1)
+
+
+def test_at_a_first_start_outcomes_before_the_earliest_record_are_lost(real_broker):
+    topics = real_broker.topic(), real_broker.topic()
+    start = wall_clock() - DAY
+    real_broker.produce(topics[0], predictions(200, start, every=MINUTE))
+    real_broker.produce(topics[1], outcomes(200, start, every=MINUTE))
+    real_broker.delete_records(topics[0], 0, before=50)
+    real_broker.delete_records(topics[1], 0, before=100)
+    with Stream(real_broker.kafka_config(topics[:1], topics[1:])) as stream:
+        assert stream.until_current(150, 100).lost_records == dict.fromkeys(topics, 0)
+    ((lost_from, lost_to),) = stream.lost_outcomes
+    assert lost_from == NEVER
+    assert start + 100 * MINUTE < lost_to < start + 130 * MINUTE
+
+
+@pytest.mark.parametrize("while_running", [True, False])
+def test_a_recreated_topic_is_read_anew_even_if_it_is_longer(real_broker, while_running, caplog):
+    topic = real_broker.topic(partitions=2)
+    config, start = real_broker.kafka_config([topic], [topic]), wall_clock()
+    for partition in range(2):
+        real_broker.produce(topic, outcomes(10, start), partition)
+    with Stream(config) as first:
+        first.until_current(0, 20)
+        real_broker.delete_topic(topic)
+        real_broker.create_topic(topic)
+        real_broker.produce(topic, outcomes(50, first=100))
+        with Stream(config, first.source.position()) as second:
+            stream = first if while_running else second
+            stream.until_current(0, 70 if while_running else 50)
+    ((lost_from, lost_to),) = stream.lost_outcomes
+    assert lost_from == start - GRACE
+    assert lost_to > start + GRACE
+    assert f"Topic {topic} was recreated" in caplog.text
+
+
+def test_a_log_that_is_shorter_than_what_was_read_is_followed_from_its_end(real_broker, caplog):
+    topic = real_broker.topic()
+    config = real_broker.kafka_config([topic], [topic])
+    real_broker.produce(topic, outcomes(10))
+    with Stream(config) as first:
+        first.until_current(0, 10)
+    # As after an unclean leader election.
+    position = first.source.position()
+    position["reader"]["partitions"][0]["offset"] = 15
+    with Stream(config, position) as second:
+        second.until_current()
+        real_broker.produce(topic, outcomes(3, first=10))
+        second.until(lambda _: second.counts[1] >= 3)
+    assert second.counts == (0, 3)
+    assert len(second.lost_outcomes) == 1
+    assert "going back from offset 15 to 10" in caplog.text
