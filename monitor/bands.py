@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 NO_SCORE = 0
-BAND_BITS = 10
 COARSE = 8
 """Segments and old history keep one band in this many."""
 
@@ -36,6 +35,9 @@ def band_of(scores: NDArray[np.float64]) -> NDArray[np.uint16]:
     return (np.searchsorted(EDGES, scores, side="right") % len(EDGES)).astype(np.uint16)
 
 
-def coarsen(band: NDArray[np.int64]) -> NDArray[np.int64]:
+_COARSE = np.concatenate([[NO_SCORE], np.arange(len(EDGES)) // COARSE * COARSE + 1])
+
+
+def coarsen(band: NDArray[np.integer]) -> NDArray[np.int64]:
     """The first band of each group of `COARSE`."""
-    return np.where(band == NO_SCORE, band, band - (band - 1) % COARSE)
+    return _COARSE.take(band)

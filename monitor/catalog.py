@@ -67,6 +67,11 @@ class Catalog:
     def settings(self, model: int) -> ModelConfig:
         return self.config.model(self.models[model])
 
+    def key(self, model: int) -> str:
+        """Where in the config the model's settings stand."""
+        name = self.models[model]
+        return f"models.{name}" if name in self.config.models else "defaults"
+
     def dump(self) -> dict[str, Any]:
         return {"models": self.models, "labels": self.labels, "segments": self.segments}
 

@@ -1,0 +1,89 @@
+"""A cell is one count. Its key packs all that the count is about into 64 bits."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.bands import coarsen
+from monitor.events import NO_LABEL, NO_SEGMENT, Cases, Columns
+
+Keys = NDArray[np.uint64]
+Ints = NDArray[np.int64]
+
+
+class Bits(NamedTuple):
+    shift: int
+    width: int
+
+    def put(self, values: NDArray[Any] | int) -> Keys:
+        return np.asarray(values).astype(np.uint64) << np.uint64(self.shift)
+
+    def get(self, keys: Keys) -> Ints:
+        return ((keys >> np.uint64(self.shift)) & np.uint64(2**self.width - 1)).view(np.int64)
+
+    def clear(self, keys: Keys) -> Keys:
+        return keys & ~self.put(2**self.width - 1)
+
+
+SLOT = Bits(0, 6)
+"""The step within the page."""
+LABEL = Bits(6, 10)
+"""The class index plus one, so that no label is 0."""
+BAND = Bits(16, 10)
+PREDICTED = Bits(26, 10)
+SEGMENT = Bits(36, 16)
+MODEL = Bits(52, 12)
+SERIES = Bits(36, 28)
+"""A model, or one of its segments."""
+
+DELAYS = 2**SEGMENT.width - 1
+"""The segment under which a model's outcomes are counted by delay instead of by score."""
+_DELAY_BANDS_PER_DOUBLING = 4
+
+
+def series_of(model: Any, segment: Any = NO_SEGMENT) -> Any:
+    return model << SEGMENT.width | segment
+
+
+def model_of(series: Any) -> Any:
+    return series >> SEGMENT.width
+
+
+def segment_of(series: Any) -> Any:
+    return series & DELAYS
+
+
+def delay_of(band: NDArray[Any]) -> NDArray[np.float64]:
+    """The shortest delay in a band of the DELAYS segment."""
+    delay: NDArray[np.float64] = np.exp2(band / _DELAY_BANDS_PER_DOUBLING) - 1
+    return delay
+
+
+@dataclass(frozen=True)
+class Cells(Columns):
+    """Cells unpacked for the statistics."""
+
+    row: Ints
+    """An index into the series that were asked for."""
+    ts: Ints
+    """Where the cell's stretch of time begins."""
+    predicted: Ints
+    band: Ints
+    label: Ints
+    count: NDArray[np.float64]
+
+
+def keys_of(cases: Cases, slot: Ints) -> Keys:
+    """The cells that the cases fall in: their model's, their segments' and their delay's."""
+    kind = MODEL.put(cases.model) | PREDICTED.put(cases.predicted) | LABEL.put(cases.label + 1)
+    timed = kind | SLOT.put(slot)
+    keys = [timed | BAND.put(cases.band)]
+    if cases.segments.size:
+        coarse = timed | BAND.put(coarsen(cases.band))
+        keys += [(coarse | SEGMENT.put(s))[s != NO_SEGMENT] for s in cases.segments.T]
+    labelled = cases.label != NO_LABEL
+    band = np.log2(np.maximum(cases.delay[labelled], 0) + 1) * _DELAY_BANDS_PER_DOUBLING
+    keys.append(kind[labelled] | SEGMENT.put(DELAYS) | BAND.put(band))
+    return np.concatenate(keys)
