@@ -1,0 +1,112 @@
+"""How much more than independent events a stream varies: bursts, duplicates, daily rhythm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from monitor.stats.arrays import Floats, Ints, Rows, ratio, total_by
+from monitor.stats.quadrants import reported
+from monitor.stats.table import Sample
+
+STRETCHES = 144
+_BLOCK = 6
+_LEVEL = 0.001
+_HEAVY_TAILS = 2
+"""Bursts are rarer and larger than their variance shows, so tests count the excess twice."""
+SHARES = ("recall", "fpr", "prevalence", "precision", "flags")
+
+
+@dataclass(frozen=True)
+class Dispersion(Rows):
+    """Variance over that of independent events, by row and class. One for each test."""
+
+    recall: Floats
+    fpr: Floats
+    prevalence: Floats
+    precision: Floats
+    flags: Floats
+    scores: Floats
+    bursts: Floats
+    """For the intervals. A slow rhythm is no error in what a window measures."""
+
+
+def shares_over_time(sample: Sample, stretch: Ints, shape: tuple[int, int, int]) -> Floats:
+    """The two parts of each of SHARES, as weighted counts and their variances.
+
+    `shape` is rows, stretches and classes. The result's axes are share, part, (count, variance),
+    row, stretch and reported class.
+    """
+    classes = reported(shape[2])
+    labelled, hit = sample.label >= 0, sample.label == sample.predicted
+
+    def by(column: Ints, amounts: Floats) -> tuple[Floats, Floats]:
+        sums = total_by(shape, (sample.row, stretch, np.maximum(column, 0)), amounts)
+        return sums[..., classes], sums.sum(2, keepdims=True)
+
+    def parts(amounts: Floats) -> Floats:
+        tp, _ = by(sample.predicted, amounts * hit)
+        fp, _ = by(sample.predicted, amounts * (labelled & ~hit))
+        fn, _ = by(sample.label, amounts * (labelled & ~hit))
+        tn = by(sample.predicted, amounts)[1] - tp - fp - fn
+        flagged, total = by(sample.predicted, sample.count)
+        return np.array(
+            [(tp, fn), (fp, tn), (tp + fn, fp + tn), (tp, fp), (flagged, total - flagged)]
+        )
+
+    return np.stack([parts(sample.mass), parts(sample.square)], axis=2)
+
+
+def measure(sample: Sample, stretch: Ints, rows: int, classes: int, *, steady: bool) -> Dispersion:
+    """From a span cut into at most STRETCHES. Unless it is `steady`, it may hold a real change."""
+    shape = rows, -(-(int(stretch.max(initial=0)) + 1) // _BLOCK) * _BLOCK, classes
+    shares = shares_over_time(sample, stretch, shape)
+    shares = np.concatenate([shares, _high_scores(sample, stretch, shape)[None]])
+    (first, first_variance), (second, second_variance) = np.moveaxis(shares, 0, 2)
+    rate = ratio(first.sum(2), (first + second).sum(2), 0)[:, :, None]
+    residual = (1 - rate) * first - rate * second
+    variance = (1 - rate) ** 2 * first_variance + rate**2 * second_variance
+
+    # Differences between neighbours see bursts, and next to nothing of a slow drift.
+    jumps = np.sort(np.diff(residual, axis=2) ** 2, axis=2)[:, :, : None if steady else -2]
+    fast = np.maximum(ratio(jumps.sum(2), 2 * variance.sum(2), 1), 1)
+    bursty = fast > _chance(_freedom(variance) * 2 / 3)
+    dispersion = np.where(bursty, 1 + _HEAVY_TAILS * (fast - 1), fast)
+
+    residual, variance = (
+        a.reshape(*a.shape[:2], -1, _BLOCK, a.shape[3]).sum(3) for a in (residual, variance)
+    )
+    blocks, freedom = residual.shape[2], _freedom(variance)
+    if steady:
+        slow = ratio((residual**2).sum(2), variance.sum(2) * (1 - 1 / max(blocks, 2)), 1)
+    elif blocks > 12:
+        # A step change touches few of these differences, and a rhythm touches all.
+        typical = np.median((residual[:, :, 3:] - residual[:, :, :-3]) ** 2, axis=2)
+        slow, freedom = ratio(typical / chdtri(1, 0.5), 2 * variance.mean(2), 1), freedom / 4
+    else:
+        slow = fast
+    wanders = slow > fast * _chance(freedom)
+    dispersion = np.where(wanders, np.maximum(_HEAVY_TAILS * slow, dispersion), dispersion)
+    return Dispersion(*dispersion, *np.where(bursty, fast, 1)[:2].max(0, keepdims=True))
+
+
+def _freedom(variance: Floats) -> Floats:
+    return np.maximum(ratio(variance.sum(2) ** 2, (variance**2).sum(2), 1) - 1, 1)
+
+
+def _chance(freedom: Floats) -> Floats:
+    limit: Floats = chdtri(freedom, _LEVEL) / freedom
+    return limit
+
+
+def _high_scores(sample: Sample, stretch: Ints, shape: tuple[int, int, int]) -> Floats:
+    """Predictions above and below their class's mean score band, laid out like one of SHARES."""
+    side, classes = (sample.row, sample.predicted), (shape[0], shape[2])
+    bands = total_by(classes, side, sample.count * sample.band)
+    mean = ratio(bands, total_by(classes, side, sample.count))
+    high = sample.band > mean[side]
+    index = sample.row, stretch, sample.predicted
+    # With two classes it is the many unflagged scores that reveal a drift.
+    kept = slice(0, 1) if shape[2] == 2 else slice(None)
+    parts = [total_by(shape, index, sample.count * part)[..., kept] for part in (high, ~high)]
+    return np.array([(part, part) for part in parts])

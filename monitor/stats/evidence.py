@@ -1,0 +1,114 @@
+"""What the outcomes say has moved since the baseline."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.stats.arrays import Bools, Floats, Rows, ratio
+from monitor.stats.likelihood import Change, compare, excess
+from monitor.stats.quadrants import Count, Quadrants
+from monitor.stats.reference import Reference
+from monitor.stats.standardise import Standardised
+
+LOWEST_RECALL = 0.1
+"""Assumed of a baseline with outcomes on flags alone, along with a prevalence of at most a half."""
+
+
+@dataclass(frozen=True)
+class Evidence(Rows):
+    recall: Change
+    fpr: Change
+    prevalence: Change
+    precision: Change
+
+
+def weigh_evidence(now: Quadrants, reference: Reference, rest: Standardised) -> Evidence:
+    then, served = reference.own, reference.served
+    fpr = compare((now.fp, now.tn), (rest.fp, rest.tn))
+    if then.blind_unflagged.any():
+        rise = _fpr_rise_on_flags_alone(now, then)
+        better = then.blind_unflagged & (rise.z > np.abs(fpr.z))
+        pairs = (rise.z, fpr.z), (rise.now, fpr.now), (rise.then, fpr.then)
+        fpr = Change(*(np.where(better, *pair) for pair in pairs))
+    spread = reference.dispersion
+    return Evidence(
+        _discount(compare((now.tp, now.fn), (then.tp, then.fn)), spread.recall),
+        _discount(fpr, spread.fpr),
+        _discount(_prevalence(now, reference), spread.prevalence),
+        _discount(compare(_flags(now), _flags(then, served)), spread.precision),
+    )
+
+
+def flag_rate_change(now: Quadrants, reference: Reference) -> Change:
+    def pair(flagged: Floats, total: Floats, scale: Floats) -> tuple[Count, Count]:
+        first, second = (Count(n, n, 0 * n, scale) for n in (flagged, total - flagged))
+        return first, second
+
+    # A set resampled to another prevalence knows its flag rate only as well as its rarer class.
+    then = reference.served
+    scale = np.maximum(
+        then.tp.scale / reference.own.tp.scale, then.fp.scale / reference.own.fp.scale
+    )
+    change = compare(
+        pair(now.flagged, now.total, np.ones_like(now.total)), pair(then.flagged, then.total, scale)
+    )
+    return _discount(change, reference.dispersion.flags)
+
+
+def _discount(change: Change, dispersion: Floats) -> Change:
+    return replace(change, z=change.z / np.sqrt(dispersion))
+
+
+def _flags(own: Quadrants, served: Quadrants | None = None) -> tuple[Count, Count]:
+    """True and false positives as a binomial sample of the flags."""
+    served = served or own
+    tp, fp = (
+        replace(count, scale=own.flagged_weight * count.scale / unscaled.scale)
+        for count, unscaled in ((served.tp, own.tp), (served.fp, own.fp))
+    )
+    return tp, fp
+
+
+def _prevalence(now: Quadrants, reference: Reference) -> Change:
+    """Caught and missed positives stay separate terms, since their weights can be far apart."""
+    then, stated = reference.served, ~np.isnan(reference.stated_prevalence)
+
+    def share(q: Quadrants, high: Bools | bool) -> Floats:
+        return ratio(q.tp.low + q.fn.low + (q.tp.unknown + q.fn.unknown) * high, q.total)
+
+    rising, falling = share(now, False) > share(then, True), share(now, True) < share(then, False)
+    sign = rising * 1.0 - falling
+    current, former = share(now, falling), share(then, rising)
+    # A share of a known total varies less than a Poisson count does.
+    binomial = np.nan_to_num(np.minimum(np.minimum(current, former), 0.5))
+    terms = [
+        (count.low + count.unknown * high, np.where(exact, 1e-9, count.scale - binomial), per)
+        for q, high, exact, per in (
+            (now, falling, np.zeros_like(stated), ratio(sign, now.total, 0)),
+            (then, rising, stated, ratio(-sign, then.total, 0)),
+        )
+        for count in (q.tp, q.fn)
+    ]
+    return Change(sign * excess(*terms), np.where(sign, current, former), former)
+
+
+def _fpr_rise_on_flags_alone(now: Quadrants, then: Quadrants) -> Change:
+    """False positives beyond what the negatives could give at the baseline's rates.
+
+    Fewer true positives may mean more negatives. How many more depends on the baseline's unknown
+    prevalence, so the rise must hold at both ends of its range.
+    """
+    per, per0 = ratio(1, now.total, 0), ratio(1, then.total, 0)
+    most = np.minimum(then.tp.high * per0 / LOWEST_RECALL, 0.5)
+    slope = ratio(then.fp.high, then.tp.high, 0) * most / (1 - most)
+    z = [
+        excess(
+            (now.fp.low, now.fp.scale, per),
+            (now.tp.low, now.tp.scale, per * tilt),
+            (then.fp.high, then.fp.scale, -per0),
+            (then.tp.high, then.tp.scale, -per0 * tilt),
+        )
+        for tilt in (0 * slope, slope)
+    ]
+    allowed = then.fp.high * per0 + slope * np.maximum(then.tp.high * per0 - now.tp.low * per, 0)
+    return Change(np.minimum(*z), now.fp.low * per, allowed)

@@ -1,0 +1,77 @@
+"""Likelihood-ratio tests between weighted counts, which hold their level with empty cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.stats.arrays import Bools, Floats, Rows, ratio
+from monitor.stats.quadrants import Count
+
+Term = tuple[Floats, Floats, Floats]
+"""A count, its scale and its coefficient."""
+
+
+@dataclass(frozen=True)
+class Change(Rows):
+    """A share now and at the baseline, as close together as unreviewed predictions allow."""
+
+    z: Floats
+    """The signed root of the deviance."""
+    now: Floats
+    then: Floats
+
+
+def excess(*terms: Term) -> Floats:
+    """The evidence, in standard deviations, that the sum of coefficient × count is above zero.
+
+    The counts are independent scaled Poisson variables. By duality, the deviance of the constraint
+    is twice the maximum over λ of Σ (count / scale) · log(1 + λ · coefficient · scale). Any λ
+    gives a lower bound, so an inexact search can only understate the evidence.
+    """
+    count, scale, coefficient = (
+        np.stack(np.broadcast_arrays(*t)) for t in zip(*terms, strict=True)
+    )
+    z = np.zeros(count.shape[1:])
+    above = (count * coefficient).sum(0) > 0
+    if not above.any():
+        return z
+    events, stake = (count / scale)[:, above], (coefficient * scale)[:, above]
+    stake = ratio(stake, -stake.min(0), 0)
+    pull = events * stake
+    logit = np.zeros(stake.shape[1])
+    for halving in range(14):
+        slope = (pull / (1 + stake / (1 + np.exp(-logit)))).sum(0)
+        logit += np.sign(slope) * 16 / 2**halving
+    gain = (events * np.log1p(stake / (1 + np.exp(-logit)))).sum(0)
+    z[above] = np.sqrt(2 * np.maximum(gain, 0))
+    return z
+
+
+def compare(now: tuple[Count, Count], then: tuple[Count, Count]) -> Change:
+    """Whether the first count's share of the pair differs between two periods."""
+    rising = _share(now, high=False) > _share(then, high=True)
+    falling = _share(now, high=True) < _share(then, high=False)
+    (a, b), (a0, b0) = _extreme(now, high=falling), _extreme(then, high=rising)
+    share, share0 = ratio(a, a + b, 0), ratio(a0, a0 + b0, 0)
+    size = (a + b) / np.maximum(now[0].scale, now[1].scale)
+    size0 = (a0 + b0) / np.maximum(then[0].scale, then[1].scale)
+    pooled = ratio(size * share + size0 * share0, size + size0, 0)
+    sign = rising * 1.0 - falling
+    per, per0 = ratio(sign, a + b, 0), ratio(-sign, a0 + b0, 0)
+    z = sign * excess(
+        (a, now[0].scale, (1 - pooled) * per),
+        (b, now[1].scale, -pooled * per),
+        (a0, then[0].scale, (1 - pooled) * per0),
+        (b0, then[1].scale, -pooled * per0),
+    )
+    return Change(z, np.where(sign, share, share0), share0)
+
+
+def _extreme(pair: tuple[Count, Count], high: Bools | bool) -> tuple[Floats, Floats]:
+    first, second = pair
+    return first.low + first.unknown * high, second.high - second.unknown * high
+
+
+def _share(pair: tuple[Count, Count], high: bool) -> Floats:
+    first, second = _extreme(pair, high)
+    return ratio(first, first + second)

@@ -1,0 +1,62 @@
+"""A baseline in the forms that tests and estimates need."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Rows, ratio
+from monitor.stats.dispersion import Dispersion
+from monitor.stats.intervals import clopper_pearson
+from monitor.stats.quadrants import Count, Quadrants, one_against_rest
+from monitor.stats.table import Table
+
+
+@dataclass(frozen=True)
+class Reference(Rows):
+    """A row without a baseline has an empty table, from which nothing follows."""
+
+    table: Table
+    own: Quadrants
+    served: Quadrants
+    """At the stated prevalence, where there is one."""
+    stated_prevalence: Floats
+    dispersion: Dispersion
+    inputs: Floats
+    """See `independent_inputs`."""
+
+
+def prepare(table: Table, stated: Floats, dispersion: Dispersion, confidence: float) -> Reference:
+    own = one_against_rest(table)
+    stated = np.broadcast_to(stated[:, None], own.total.shape)
+    up = np.nan_to_num(ratio(stated * own.total, own.tp.value + own.fn.value), nan=1)
+    down = np.nan_to_num(ratio((1 - stated) * own.total, own.fp.value + own.tn.value), nan=1)
+    tp, fp = own.tp.times(up), own.fp.times(down)
+    flagged = np.where(np.isnan(stated), own.flagged, tp.value + fp.value)
+    served = replace(own, tp=tp, fp=fp, fn=own.fn.times(up), tn=own.tn.times(down), flagged=flagged)
+    inputs = independent_inputs(own, dispersion.bursts, confidence)
+    return Reference(table, own, served, stated, dispersion, inputs)
+
+
+def independent_inputs(q: Quadrants, bursts: Floats, confidence: float) -> Floats:
+    """Intervals of the flag rate, P(positive | flagged) and P(positive | not flagged).
+
+    These are independent however the two sides are sampled, and all else follows from them.
+    They are stacked on the axis before the last.
+    """
+
+    def positive_share(positive: Count, negative: Count, weight: Floats) -> Floats:
+        scale = weight * bursts
+        limits = clopper_pearson(positive.low / scale, negative.low / scale, confidence)
+        unknown = ratio(positive.unknown, positive.high + negative.low, 1)
+        value = ratio(positive.value, positive.value + negative.value, 0.5)
+        lower, upper = limits[..., 1] * (1 - unknown), limits[..., 2] * (1 - unknown) + unknown
+        return np.stack([value, lower, upper], axis=-1)
+
+    return np.stack(
+        [
+            clopper_pearson(q.flagged / bursts, (q.total - q.flagged) / bursts, confidence),
+            positive_share(q.tp, q.fp, q.flagged_weight),
+            positive_share(q.fn, q.tn, q.unflagged_weight),
+        ],
+        axis=-2,
+    )

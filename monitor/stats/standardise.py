@@ -1,0 +1,62 @@
+"""The baseline's false positive rate for each class, at today's mix of the other classes.
+
+What a healthy model holds fixed is P(predicted | true) in whole. With two classes the rest is one
+class, and nothing here changes anything.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.stats.arrays import Floats, Rows, ratio
+from monitor.stats.quadrants import Count, Quadrants, scale_of
+from monitor.stats.table import Table
+
+
+@dataclass(frozen=True)
+class Standardised(Rows):
+    fp: Count
+    """In place of the baseline's own."""
+    tn: Count
+    factor: Floats
+    """The standardised rate over the baseline's own."""
+    factor_spread: Floats
+    """The standard error of its logarithm."""
+
+
+def standardise(then: Table, own: Quadrants, now: Table) -> Standardised:
+    classes = then.predictions.shape[1]
+    if classes == 2:
+        return Standardised(own.fp, own.tn, np.ones_like(own.total), np.zeros_like(own.total))
+
+    # Axes are row, the class in question, and the true class of its false positives.
+    others = ~np.eye(classes, dtype=bool)
+    size_then, size_now = then.known.sum(1)[:, None], now.known.sum(1)[:, None]
+    rest_now = (size_now * others).sum(2, keepdims=True)
+    mix = ratio(size_now * others, rest_now, 0)
+    rate = ratio(then.known, size_then, 0)
+    fpr = (mix * rate).sum(2)
+
+    # Rates pooled over both periods keep a confusion that the baseline never saw in the variance.
+    pooled = (then.known + now.known + 1 / classes) / (size_then + size_now + 1)
+    scale = scale_of(then.known, then.known.sum(2, keepdims=True), then.weight[..., None])
+    from_baseline = (mix**2 * pooled * scale / np.maximum(size_then, 0.5)).sum(2)
+    mix_scale = ratio((now.known * now.weight[..., None]).sum(1)[:, None], size_now, 1)
+    from_mix = ratio(mix * (rate - fpr[..., None]) ** 2 * mix_scale, rest_now, 0).sum(2)
+    unit = ratio(from_baseline + from_mix, (mix * pooled).sum(2), 1)
+
+    # Predictions that nobody reviewed could be of any class, also the most confused one.
+    unseen = now.unknown.sum(1, keepdims=True)
+    unseen = ratio(unseen, unseen + rest_now[..., 0], 0)
+    low = fpr * (1 - unseen)
+    high = low + unseen * (rate * others).max(2)
+    unknown_then = ratio(then.unknown[..., None], size_then + then.unknown[..., None], 0)
+    high += (mix * unknown_then).sum(2)
+
+    negatives = own.fp.low + own.tn.low
+    factor = ratio(fpr * negatives, own.fp.low, 1)
+    value, scale = fpr * negatives, unit * negatives
+    fp = Count(value, low * negatives, (high - low) * negatives, scale)
+    tn = Count(negatives - value, negatives - value, own.tn.unknown, own.tn.scale)
+    extra = ratio(scale, value, 0) - ratio(own.fp.scale, own.fp.low, 0)
+    return Standardised(fp, tn, factor, np.sqrt(np.clip(extra, 0, 4)))
