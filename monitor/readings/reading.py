@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from monitor.times import NEVER, format_duration, format_time
 
 View = Literal["settled", "early", "live"]
+VIEWS: tuple[View, ...] = ("settled", "early", "live")
+Notes = dict[int, list[tuple[str, str]]]
+"""By row: the config key (or other topic) at stake, and a sentence for the user."""
 VERDICTS = (
     "insufficient_data",
     "stable",
@@ -63,8 +66,7 @@ class Readings:
     """When the change most likely began, or NEVER."""
     segment_mix: list[str | None]
     """The segment field whose mix alone explains a model change."""
-    notes: dict[int, list[tuple[str, str]]]
-    """By row: the config key (or other topic) at stake, and a sentence for the user."""
+    notes: Notes
 
     def rows(self) -> Iterator[dict[str, Any]]:
         window, end = format_duration(self.window), format_time(self.end)

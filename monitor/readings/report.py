@@ -1,7 +1,8 @@
 """An immutable snapshot of all that the monitor has to say at one time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from monitor.readings.ledger import Ledger
 from monitor.readings.reading import Readings
 
 
@@ -55,3 +56,5 @@ class Report:
     """Models that have been silent past their longest settled window are left out."""
     feeds: dict[str, int]
     """The time that each outcome feed has covered, or NEVER."""
+    ledger: Ledger | None = field(default=None, repr=False)
+    """The counts and baselines behind the readings, for questions about other times."""

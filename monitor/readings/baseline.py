@@ -1,0 +1,159 @@
+"""A baseline: the weighted counts of a healthy span, for one model or segment."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from monitor.bands import EDGES, NO_SCORE, band_of, coarsen
+from monitor.stats.arrays import Floats, Ints, total_by
+from monitor.stats.dispersion import STRETCHES, Dispersion, measure
+from monitor.stats.mixture import ENOUGH_SCORED, Bins, Components
+from monitor.stats.quadrants import reported
+from monitor.stats.reference import Reference, prepare
+from monitor.stats.table import Sample, tabulate
+
+EXACT = 1e13
+"""A number of cases at which no sampling error is left."""
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    sample: Sample
+    dispersion: Floats | None = None
+    """The fields of Dispersion by reported class; None until a stream has measured them."""
+    span: tuple[int, int] | None = None
+    prevalence: float | None = None
+    """In place of the sample's own."""
+
+    @classmethod
+    def of_counts(
+        cls, tp: float, fp: float, fn: float, tn: float, prevalence: float | None
+    ) -> Self:
+        count, zeros = np.array([tn, fn, fp, tp], float), np.zeros(4, np.int64)
+        predicted, label = np.divmod(np.arange(4), 2)
+        return cls(
+            Sample(zeros, predicted, zeros, label, count, count, count), None, None, prevalence
+        )
+
+    @cached_property
+    def scored(self) -> bool:
+        count = self.sample.count
+        return bool(count[self.sample.band != NO_SCORE].sum() >= ENOUGH_SCORED * count.sum())
+
+    @cached_property
+    def coarse(self) -> Self:
+        return replace(self, sample=replace(self.sample, band=coarsen(self.sample.band)))
+
+    def cut_elsewhere(self, threshold: float, coarse: bool) -> bool:
+        """Whether the flags are simply the scores above some other threshold."""
+        scored = self.sample[self.sample.band != NO_SCORE]
+        lowest_flagged = scored.band[scored.predicted == 1].min(initial=len(EDGES))
+        highest_unflagged = scored.band[scored.predicted == 0].max(initial=0)
+        bands = band_of(np.array([threshold]))
+        band = (coarsen(bands) if coarse else bands)[0]
+        return bool(
+            self.scored
+            and highest_unflagged <= lowest_flagged
+            and not highest_unflagged <= band <= lowest_flagged
+        )
+
+    def dump(self) -> dict[str, Any]:
+        cells = {name: column.tolist() for name, column in vars(self.sample).items()}
+        del cells["row"]
+        dispersion = None if self.dispersion is None else self.dispersion.tolist()
+        return {"cells": cells, "dispersion": dispersion, "span": self.span}
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> Self:
+        cells, dispersion, span = stored["cells"], stored["dispersion"], stored["span"]
+        predicted, band, label = (
+            np.array(cells[n], np.int64) for n in ("predicted", "band", "label")
+        )
+        count, mass, square = (np.array(cells[n], float) for n in ("count", "mass", "square"))
+        return cls(
+            Sample(0 * band, predicted, band, label, count, mass, square),
+            None if dispersion is None else np.array(dispersion, float),
+            span and (span[0], span[1]),
+        )
+
+
+@lru_cache(maxsize=100_000)
+def at_threshold(baseline: Baseline, threshold: float, *, coarse: bool) -> Baseline:
+    """The baseline as it would have been had it flagged scores from `threshold` up."""
+    sample = baseline.sample[baseline.sample.band != NO_SCORE]
+    top = np.searchsorted(coarsen(np.arange(len(EDGES))), sample.band, "right") - 1
+    low, high = EDGES[sample.band - 1], EDGES[top if coarse else sample.band]
+    # Scores are taken as spread evenly within the band that the threshold falls in.
+    low, high = low.clip(-1e300), high.clip(None, 1e300)
+    above = np.clip((high - threshold) / (high - low), 0, 1)
+    both, share = sample[np.tile(np.arange(len(above)), 2)], np.concatenate([1 - above, above])
+    amounts = {name: getattr(both, name) * share for name in ("count", "mass", "square")}
+    both = replace(both, predicted=np.repeat([0, 1], len(above)), **amounts)
+    return replace(baseline, sample=both[share > 0])
+
+
+def summarise(
+    sample: Sample,
+    ts: Ints,
+    span: tuple[int, int] | None,
+    rows: int,
+    classes: int,
+    *,
+    steady: bool = True,
+) -> list[Baseline]:
+    """A baseline for each row, with the variation over `span` measured and time then summed out."""
+    dispersions: Any = [None] * rows
+    if span:
+        stretch = (ts - span[0]) * STRETCHES // (span[1] - span[0])
+        measured = measure(sample, stretch, rows, classes, steady=steady)
+        dispersions = np.stack(list(vars(measured).values()), axis=1)
+    index = sample.row, sample.predicted, sample.band, sample.label + 1
+    shape = rows, classes, len(EDGES) + 1, classes + 1
+    keys, cell = np.unique(np.ravel_multi_index(index, shape), return_inverse=True)
+    row, predicted, band, label = np.unravel_index(keys, shape)
+    amounts = (total_by(keys.shape, (cell,), a) for a in (sample.count, sample.mass, sample.square))
+    summed = Sample(0 * row, predicted, band, label - 1, *amounts)
+    bounds = row.searchsorted(np.arange(rows + 1))
+    return [Baseline(summed[bounds[n] : bounds[n + 1]], dispersions[n], span) for n in range(rows)]
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The baselines of many series, ready for the statistics."""
+
+    sample: Sample
+    reference: Reference
+
+    @cached_property
+    def bins(self) -> Bins:
+        return Bins.of(self.sample, *self.reference.table.predictions.shape)
+
+    @cached_property
+    def components(self) -> Components:
+        return Components.of(self.sample, self.reference.table, self.bins)
+
+
+_NONE = Baseline.of_counts(0, 0, 0, 0, None)
+
+
+@lru_cache(maxsize=64)
+def stack(baselines: tuple[Baseline | None, ...], classes: int, confidence: float) -> Stack:
+    present = [baseline or _NONE for baseline in baselines]
+    sample = _concat([baseline.sample for baseline in present])
+    sizes = [len(baseline.sample.row) for baseline in present]
+    sample = replace(sample, row=np.repeat(np.arange(len(present)), sizes))
+    independent = np.ones((len(Dispersion.__dataclass_fields__), len(reported(classes))))
+    dispersions = [independent if b.dispersion is None else b.dispersion for b in present]
+    reference = prepare(
+        tabulate(sample, len(present), classes),
+        np.array([baseline.prevalence or np.nan for baseline in present]),
+        Dispersion(*np.stack(dispersions, axis=1)),
+        confidence,
+    )
+    return Stack(sample, reference)
+
+
+def _concat(parts: list[Sample]) -> Sample:
+    return Sample(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

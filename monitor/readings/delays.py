@@ -1,0 +1,69 @@
+"""How long outcomes take, and what that leaves missing from a window."""
+
+import numpy as np
+
+from monitor.counts.cells import DELAYS, Cells, Ints, delay_of, series_of
+from monitor.counts.history import History
+from monitor.readings.cohort import Cohort, Window
+from monitor.stats.arrays import Floats, ratio, total_by
+from monitor.times import DAY, floor_to
+
+_SURE = 4
+"""Standard errors by which one class must lag before it counts as slower."""
+
+
+def delay_cells(history: History, models: Ints, start: int, end: int) -> Cells:
+    """Delays are kept by the page, so the span is widened to whole pages."""
+    return history.cells(series_of(models, DELAYS), floor_to(start, history.span), end)
+
+
+def shortfall(cohort: Cohort, windows: list[Window]) -> tuple[Floats, Floats]:
+    """Judging by past delays, the share of each window's outcomes that is still to come.
+
+    Returns, by row and side (unflagged, flagged), the part that biases it, and all of it.
+    """
+    models, member = cohort.models()
+    horizon, heard = cohort.settings.horizon or 0, cohort.timing.heard
+    bias, pending = np.zeros((2, len(windows), len(models), 2))
+    ends = [window.end for window in windows]
+    if heard - max(ends) < horizon:
+        start = min(window.start for window in windows) - max(2 * horizon, DAY)
+        cells = delay_cells(cohort.history, models, start, max(ends))
+        shape, index = (
+            (len(models), 2, cohort.classes),
+            (cells.row, cells.predicted.clip(0, 1), cells.label),
+        )
+        seen = total_by(shape, index, cells.count)
+        all_seen = seen.sum(2, keepdims=True)
+        missing = cohort.settings.missing
+        negative = np.array([[missing.unflagged], [missing.flagged]]) == "negative"
+        for number, (_, start, end) in enumerate(windows):
+            late = np.clip((delay_of(cells.band) - (heard - end)) / max(end - start, 1), 0, 1)
+            slow = total_by(shape, index, cells.count * late)
+            all_slow = slow.sum(2, keepdims=True)
+            overall = ratio(all_slow, all_seen, 0)
+            # Silence turns any slow positive into a negative. Otherwise only a difference biases.
+            others = np.where(negative, 0, ratio(all_slow - slow, all_seen - seen, 0))
+            lag = 1 - ratio(1 - ratio(slow, seen, 0), 1 - others, 1)
+            chance = np.where(
+                negative, 1, np.sqrt(seen * overall * (1 - seen / all_seen.clip(1)) + 1)
+            )
+            beyond = slow - np.where(negative, 0, seen * overall) > _SURE * chance
+            beyond &= ~negative | (np.arange(cohort.classes) > 0)
+            bias[number], pending[number] = (lag * beyond).max(2), overall[..., 0]
+    return bias[:, member].reshape(-1, 2), pending[:, member].reshape(-1, 2)
+
+
+def quantiles(cells: Cells, rows: int, classes: int, levels: list[float]) -> Floats:
+    """Delays by level, row and class; NaN where there are none."""
+    shape = rows, classes, int(cells.band.max(initial=0)) + 1
+    below = total_by(shape, (cells.row, cells.label, cells.band), cells.count).cumsum(2)
+    bands = np.array([(below < level * below[..., -1:]).sum(2) for level in levels])
+    return np.where(below[..., -1] > 0, np.where(bands, delay_of(bands + 0.5), 0), np.nan)
+
+
+def cut_short(history: History, model: int, first: int, last: int, heard: int) -> bool:
+    """Whether a finished feed stopped while, at its pace, several outcomes were still due."""
+    cells = delay_cells(history, np.array([model]), first, last + 1)
+    overdue = (cells.count * np.maximum(last + delay_of(cells.band) - heard, 0)).sum()
+    return not len(cells) or bool(overdue > 8 * max(min(last, heard) - first, 1))

@@ -1,0 +1,120 @@
+"""Threshold advice for a watched model: its baseline's scores, at today's prevalence."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.bands import EDGES, NO_SCORE
+from monitor.errors import InputError
+from monitor.readings.advice import Goal, advise
+from monitor.readings.baseline import Baseline
+from monitor.readings.ledger import Ledger
+from monitor.readings.reading import ESTIMATES, VERDICTS, Readings
+from monitor.readings.report import Advice
+from monitor.stats.arrays import Floats, ratio
+from monitor.stats.curve import Scored
+from monitor.times import DAY
+
+_TIGHT = 2.5
+"""The most that the upper bound of a usable prevalence may be, over its lower one."""
+
+
+class _Seen(NamedTuple):
+    window: int
+    view: str
+    verdict: str
+    prevalence: Floats
+    per_day: float
+
+
+def advise_model(
+    ledger: Ledger, readings: Iterable[Readings], name: str, goal: Goal
+) -> dict[str, Any]:
+    """Raises InputError, with the reason, where there is no advice to be had."""
+    return _advise(ledger, name, _by_model(ledger, readings, {name})[name], goal)
+
+
+def advise_for_floors(ledger: Ledger, readings: Iterable[Readings]) -> dict[str, Advice]:
+    floors = {
+        name: floor for name in ledger.models if (floor := ledger.config.model(name).min_precision)
+    }
+    found = {}
+    for name, seen in _by_model(ledger, readings, set(floors)).items():
+        with suppress(InputError):
+            advice = _advise(ledger, name, seen, Goal(precision=floors[name]))
+            if advice["precision"] and advice["prevalence"]:
+                precision, recall = (tuple(advice[key].values()) for key in ("precision", "recall"))
+                rest = advice["flag_rate"], advice["prevalence"]
+                found[name] = Advice(advice["met"], advice["threshold"], precision, recall, *rest)
+    return found
+
+
+def _advise(ledger: Ledger, name: str, seen: list[_Seen], goal: Goal) -> dict[str, Any]:
+    model, binary = ledger.models[name], ledger.config.model(name).binary
+    baseline = model.baselines[model.eras[-1]][0]
+    if not baseline:
+        raise InputError("the model has no baseline yet")
+    cases = _cases(baseline, binary)
+    shortest = min((one.window for one in seen), default=0)
+    decided = [one.window for one in seen if one.verdict != "insufficient_data"]
+    recent = min(decided, default=shortest)
+    if any(one.window <= recent and one.verdict in ("model_change", "both") for one in seen):
+        raise InputError(
+            "the model's rates have changed, so its baseline cannot say what another threshold "
+            "would do; fix the model, or use `threshold FILE` on recent cases"
+        )
+    prevalence = _todays_prevalence(seen) if binary and not goal.prevalence else None
+    per_day = next((one.per_day for one in sorted(seen, key=lambda s: abs(s.window - DAY))), None)
+    confidence = ledger.config.confidence
+    return advise(
+        cases,
+        goal,
+        prevalence=prevalence,
+        per_day=per_day,
+        multiclass=not binary,
+        confidence=confidence,
+    )
+
+
+def _cases(baseline: Baseline, binary: bool) -> Scored:
+    sample = baseline.sample
+    if not baseline.scored:
+        raise InputError("the baseline has no scores; learn one, or give a file that has them")
+    if sample.mass[sample.label < 0].sum() > 0.01 * sample.count.sum():
+        raise InputError("the baseline lacks outcomes for part of the range of scores")
+    sample = sample[(sample.label >= 0) & (sample.band != NO_SCORE) & (sample.mass > 0)]
+    bursts = 1 if baseline.dispersion is None else baseline.dispersion[-1].max()
+    weight = sample.square / sample.mass * bursts
+    positive = sample.label == (1 if binary else sample.predicted)
+    return Scored(EDGES[sample.band - 1].clip(EDGES[1] * 2), positive, sample.mass / weight, weight)
+
+
+def _todays_prevalence(seen: list[_Seen]) -> Floats:
+    """From the most recent reading that is sure enough, or else from the surest."""
+    usable = [one for one in seen if one.prevalence[0] > 0 and one.verdict != "unconfirmed_shift"]
+    if not usable:
+        raise InputError("today's prevalence is not known; give one")
+
+    def rank(one: _Seen) -> tuple[float, int, bool]:
+        width = ratio(one.prevalence[2], one.prevalence[1], np.inf).item()
+        return max(width, _TIGHT), one.window, one.view != "live"
+
+    return min(usable, key=rank).prevalence
+
+
+def _by_model(
+    ledger: Ledger, readings: Iterable[Readings], names: set[str]
+) -> dict[str, list[_Seen]]:
+    seen = defaultdict(list)
+    for block in readings if names else ():
+        for row, name in enumerate(block.model):
+            if name in names and not block.segment[row][0]:
+                length = min(block.window, block.end - ledger.models[name].first_prediction)
+                prevalence = block.estimates[row, ESTIMATES.index("prevalence")]
+                per_day = float(block.counts[row, 0]) * DAY / length
+                verdict = VERDICTS[block.verdict[row]]
+                seen[name].append(_Seen(block.window, block.view, verdict, prevalence, per_day))
+    return seen

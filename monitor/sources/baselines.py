@@ -1,0 +1,64 @@
+"""The baselines that the config gives, read once at the start."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.config import ModelConfig
+from monitor.config.baseline import CountsBaseline, ExportedBaseline, FileBaseline, RatesBaseline
+from monitor.errors import InputError
+from monitor.events import NO_SEGMENT
+from monitor.readings.baseline import EXACT, Baseline, summarise
+from monitor.readings.baselines import WHOLE, Given
+from monitor.readings.export import load_export
+from monitor.sources.cases import read_cases, span_of, weigh_cases
+
+
+def given_baselines(catalog: Catalog) -> Given:
+    config = catalog.config
+    named = {"": config.defaults} | config.models
+    return {name: _given(catalog, name, settings) for name, settings in named.items()}
+
+
+def _given(catalog: Catalog, name: str, settings: ModelConfig) -> dict[tuple[str, str], Baseline]:
+    key = f"models.{name}.baseline" if name else "defaults.baseline"
+    match settings.baseline:
+        case CountsBaseline(tp=tp, fp=fp, fn=fn, tn=tn, prevalence=prevalence):
+            return {WHOLE: Baseline.of_counts(tp, fp, fn, tn, prevalence)}
+        case RatesBaseline(tpr=tpr, fpr=fpr, prevalence=prevalence):
+            positives, negatives = EXACT * prevalence, EXACT * (1 - prevalence)
+            counts = positives * tpr, negatives * fpr, positives * (1 - tpr), negatives * (1 - fpr)
+            return {WHOLE: Baseline.of_counts(*counts, None)}
+        case ExportedBaseline(exported=path):
+            try:
+                return load_export(path.read_bytes(), settings)
+            except (OSError, ValueError, msgspec.MsgspecError) as error:
+                raise InputError(f"{key}.exported: {path}: {error}") from None
+        case FileBaseline(file=path, prevalence=prevalence):
+            if not name:
+                raise InputError(f"{key}: a file describes one model, so set it under `models`")
+            return _from_file(catalog, name, path, prevalence, key)
+    return {}
+
+
+def _from_file(
+    catalog: Catalog, name: str, path: Path, prevalence: float | None, key: str
+) -> dict[tuple[str, str], Baseline]:
+    rows = read_cases(path, catalog, name)
+    if (rows.predicted < 0).any():
+        raise InputError(f"{key}: {path} has no predictions; add them, or set `threshold`")
+
+    # Each row counts once for the whole model, and once for each of its segments.
+    codes = np.column_stack([np.full(len(rows), NO_SEGMENT), rows.segments])
+    event, column = np.nonzero((codes != NO_SEGMENT) | (np.arange(codes.shape[1]) == 0))
+    segments, row = np.unique(codes[event, column], return_inverse=True)
+    sample, classes = weigh_cases(rows[event], row), len(catalog.config.model(name).classes)
+    whole, *parts = summarise(sample, rows.ts[event], span_of(rows), len(segments), classes)
+    if prevalence:
+        # A resampled file says nothing of the segments' prevalence, so they learn their own.
+        return {WHOLE: replace(whole, prevalence=prevalence)}
+    names = [catalog.segments[code] for code in segments[1:].tolist()]
+    return {WHOLE: whole} | dict(zip(names, parts, strict=True))
