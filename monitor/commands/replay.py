@@ -1,0 +1,72 @@
+"""`replay`: the engine, on files."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option("-c", "--config", "path", type=click.Path(path_type=Path), help="The config file.")
+@click.option("--json", "as_json", is_flag=True, help="Print every reading, one to a line.")
+@click.option("--every", metavar="DURATION", help="Between readings.  [default: shortest window]")
+@click.option("--horizon", metavar="DURATION", help="For separate outcomes, without a config.")
+@click.argument("events", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+def replay(
+    path: Path | None,
+    as_json: bool,
+    every: str | None,
+    horizon: str | None,
+    events: tuple[Path, ...],
+) -> None:
+    """Run the engine over files of events.
+
+    EVENTS are JSON Lines, CSV, TSV or Parquet files, in any row order; - is standard input.
+    """
+    import sys
+    from contextlib import ExitStack, closing
+
+    import msgspec
+
+    from monitor.config import load_config, parse_config
+    from monitor.engine import Engine
+    from monitor.join import Join
+    from monitor.logs import set_up_logs
+    from monitor.outputs.progress import progress_bar
+    from monitor.outputs.timeline import Timeline, summary
+    from monitor.replay import Replay
+    from monitor.sources.baselines import given_baselines
+    from monitor.sources.files import FileStream
+    from monitor.times import format_duration, parse_duration
+
+    if path and horizon:
+        raise click.UsageError("with a config, set `horizon` there")
+    config = load_config(path) if path else parse_config({"defaults": {"horizon": horizon}})
+    try:
+        interval = parse_duration(every) if every else min(config.windows)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--every") from None
+    if not interval or interval % config.step:
+        step = format_duration(config.step)
+        raise click.BadParameter(f"it must be a multiple of `step` ({step})", param_hint="--every")
+    set_up_logs()
+    with ExitStack() as stack:
+        with progress_bar("Reading") as show:
+            stream = stack.enter_context(
+                FileStream(events, config, infer_classes=not path, on_progress=show)
+            )
+        catalog = stream.catalog
+        engine = Engine(
+            catalog, stack.enter_context(closing(Join(catalog))), given_baselines(catalog)
+        )
+        timeline, encoder = Timeline(), msgspec.json.Encoder()
+        with progress_bar("Replaying") as show:
+            for readings in Replay(engine, interval).run(stream):
+                show(stream.progress)
+                if as_json:
+                    click.echo(encoder.encode_lines(readings.rows()), nl=False)
+                else:
+                    for line in timeline.lines(readings):
+                        click.echo(line, sys.stdout)
+        totals = summary(engine.events, engine.join.totals, engine.join.waiting_outcomes)
+        for line in (totals, *stream.reject_summary):
+            click.echo(line, err=True)

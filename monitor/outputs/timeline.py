@@ -1,0 +1,123 @@
+"""Changes of verdict, as lines for a terminal."""
+
+from collections.abc import Iterator, Mapping
+
+import click
+import numpy as np
+
+from monitor.readings.reading import ESTIMATES, VERDICTS, Readings
+from monitor.readings.report import Report
+from monitor.times import NEVER, format_duration, format_time
+
+_COLOURS = {
+    "stable": "green",
+    "unconfirmed_shift": "yellow",
+    "prior_shift": "yellow",
+    "model_change": "red",
+    "both": "red",
+}
+
+
+class Timeline:
+    """Says a reading's verdict when it first appears and whenever it changes."""
+
+    def __init__(self) -> None:
+        self._verdicts: dict[tuple[object, ...], str] = {}
+        self._noted: set[tuple[str, str]] = set()
+
+    def lines(self, readings: Readings) -> Iterator[str]:
+        averaged = {m for m, kind in zip(readings.model, readings.average, strict=True) if kind}
+        for row, model in enumerate(readings.model):
+            if readings.average[row] not in (None, "micro"):
+                continue
+            class_, segment = readings.class_[row], readings.segment[row]
+            key = model, class_, segment, readings.window, readings.view
+            verdict, before = VERDICTS[readings.verdict[row]], self._verdicts.get(key)
+            self._verdicts[key] = verdict
+            # Only a model's settled view is worth a line when nothing is the matter.
+            whole = readings.average[row] or model not in averaged
+            main = whole and not segment[0] and readings.view == "settled"
+            if verdict != before and (main or _is_finding(verdict) or _is_finding(before)):
+                yield _line(readings, row, verdict)
+            for topic, text in readings.notes.get(row, ()):
+                if (model, text) not in self._noted and topic != "withdrawn":
+                    self._noted.add((model, text))
+                    yield click.style(f"    {_printable(model)}: {text}", dim=True)
+
+
+def summary(events: Mapping[str, int], join: Mapping[str, int], waiting: int) -> str:
+    """What became of a replay's events."""
+    odd = {
+        "repeated predictions": join["duplicate_predictions"],
+        "outcomes outside the horizon": join["late_outcomes"],
+        "outcomes with another model's label": join["foreign_outcomes"],
+        "outcomes that matched no prediction": join["unmatched_outcomes"] + waiting,
+        "refused outcomes": join["refused_outcomes"],
+    }
+    skipped = "".join(f"; {name}: {count:,}" for name, count in odd.items() if count)
+    return f"Read {events['prediction']:,} predictions and {events['outcome']:,} outcomes{skipped}"
+
+
+class Commentary:
+    """What a daemon sees in one settled window of each whole model."""
+
+    def __init__(self, window: int) -> None:
+        self._window = window
+        self._verdicts: dict[str, str] = {}
+
+    def on_report(self, report: Report) -> None:
+        for readings in report.readings:
+            if (readings.view, readings.window) != ("settled", self._window):
+                continue
+            for row, model in enumerate(readings.model):
+                verdict = VERDICTS[readings.verdict[row]]
+                if not readings.segment[row][0] and self._verdicts.get(model) != verdict:
+                    self._verdicts[model] = verdict
+                    click.echo(_line(readings, row, verdict))
+
+
+def _is_finding(verdict: str | None) -> bool:
+    return verdict in VERDICTS[2:]
+
+
+def _printable(name: str) -> str:
+    """Names come from events, and must not carry escape sequences to the terminal."""
+    return name if name.isprintable() else repr(name)
+
+
+def _line(readings: Readings, row: int, verdict: str) -> str:
+    field, value = readings.segment[row]
+    name = readings.model[row]
+    if readings.class_[row] not in (None, "1"):
+        name += f" [{readings.class_[row]}]"
+    name += f" {field}={value}" if field else ""
+    where = f"{_printable(name):<12} {format_duration(readings.window):>3} {readings.view:<7}"
+    shown = click.style(f"{verdict:<17}", fg=_COLOURS.get(verdict), bold=True)
+    return f"{format_time(readings.end)}  {where}  {shown}  {_figures(readings, row, verdict)}"
+
+
+def _figures(readings: Readings, row: int, verdict: str) -> str:
+    now = dict(zip(ESTIMATES, readings.estimates[row].tolist(), strict=True))
+    precision0, recall0, fpr0, prevalence0 = readings.baseline[row].tolist()
+    predictions, flagged = readings.counts[row, :2]
+
+    def moved(name: str, then: float, value: float) -> list[str]:
+        former = "" if np.isnan(then) else f"{then:.3g} → "
+        return [] if np.isnan(value) else [f"{name} {former}{value:.3g}"]
+
+    precision, lower, upper = now["precision"]
+    parts = [
+        f"{text} ({lower:.3g} to {upper:.3g})" for text in moved("precision", precision0, precision)
+    ]
+    if verdict in ("prior_shift", "both"):
+        parts += moved("prevalence", prevalence0, now["prevalence"][0])
+    if verdict in ("model_change", "both"):
+        parts += moved("recall", recall0, now["recall"][0]) + moved("FPR", fpr0, now["fpr"][0])
+    if not parts:
+        parts = [
+            f"{predictions:,.0f} predictions"
+            + ("" if np.isnan(flagged) else f", {flagged:,.0f} flagged")
+        ]
+    if readings.onset[row] != NEVER:
+        parts.append(f"since {format_time(readings.onset[row])}")
+    return ", ".join(parts)
