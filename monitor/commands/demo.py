@@ -26,7 +26,7 @@ def demo(listen: str, kafka: str | None, produce_only: bool, print_config: bool)
     from monitor.sources.demo import DemoSource, demo_config
     from monitor.sources.source import Source
 
-    settings = demo_config(kafka or "localhost:9092")
+    settings = demo_config(kafka or "localhost:9092") | {"listen": listen}
     if print_config:
         click.echo(yaml.safe_dump(settings, sort_keys=False), nl=False)
         return
@@ -35,7 +35,7 @@ def demo(listen: str, kafka: str | None, produce_only: bool, print_config: bool)
 
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        config = parse_config(settings | {"listen": listen, "state_dir": folder})
+        config = parse_config(settings | {"state_dir": folder})
         set_up_logs(config.log_format)
         source: Source = DemoSource()
         if kafka:
