@@ -54,9 +54,9 @@ class Engine:
         self.last_prediction[: len(saved.get("last", []))] = saved.get("last", [])
 
         self._learner = Learner()
-        self._baselines = Baselines(catalog, baselines or {}, stored)
+        self.baselines = Baselines(catalog, baselines or {}, stored)
         oldest = min(self._journal.pages, default=NEVER)
-        self._baselines.reconcile(self.clock, now, oldest, self.tally.first_seen)
+        self.baselines.reconcile(self.clock, now, oldest, self.tally.first_seen)
 
     def expect_feed(self, name: str) -> None:
         self.feeds.expect(name)
@@ -110,10 +110,10 @@ class Engine:
 
     def ledger(self) -> Ledger:
         """The present counts, with every baseline that can be learned from them."""
-        ledger, learned = self._unlearned_ledger(), self._baselines.learned
+        ledger, learned = self._unlearned_ledger(), self.baselines.learned
         before = len(learned)
         for series, baseline in self._learner.learn(ledger, learned, self.tally.first_seen):
-            self._baselines.add(series, baseline)
+            self.baselines.add(series, baseline)
         return self._unlearned_ledger() if len(learned) > before else ledger
 
     def changes(self) -> dict[str, bytes | None]:
@@ -132,8 +132,8 @@ class Engine:
             "last": self.last_prediction[: len(models)].tolist(),
         }
         for series in self.tally.first_seen:
-            self._baselines.eras(model_of(series))
-        entries = self._journal.changes(history.pages) | self._baselines.changes()
+            self.baselines.eras(model_of(series))
+        entries = self._journal.changes(history.pages) | self.baselines.changes()
         return entries | {"engine": msgspec.json.encode(saved)}
 
     def _unlearned_ledger(self) -> Ledger:
@@ -148,7 +148,7 @@ class Engine:
             fields = catalog.settings(code).segments
             shown = (whole, *(s for s in segments if catalog.segments[segment_of(s)][0] in fields))
             timing = self.feeds.timing(name, self.clock, last)
-            eras, baselines = self._baselines.eras(code), self._baselines.in_force(code, shown)
+            eras, baselines = self.baselines.eras(code), self.baselines.in_force(code, shown)
             models[name] = Model(name, shown, first_seen[whole], last, timing, eras, baselines)
         return Ledger(self.config, tuple(catalog.models), tuple(catalog.segments), history, models)
 
