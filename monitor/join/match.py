@@ -85,8 +85,14 @@ def _same_id(
     each = counts.take(o_ids)
     if each.sum() > 8 * (len(p_ids) + len(o_ids)):
         return _crowded(p_ids, predictions, o_ids, outcomes, reach)
-    o, at = spans((np.cumsum(counts) - counts).take(o_ids), each)
-    p = order_by(p_ids, bits=32).take(at)
+    if each.max() <= 1:  # The usual case needs no sort.
+        row_of = np.empty(len(counts), np.intp)
+        row_of[p_ids] = np.arange(len(p_ids))
+        o = np.flatnonzero(each == 1)
+        p = row_of.take(o_ids.take(o))
+    else:
+        o, at = spans((np.cumsum(counts) - counts).take(o_ids), each)
+        p = order_by(p_ids, bits=32).take(at)
     model = outcomes["model"][o]
     meant = (model == ANY_MODEL) | (model == predictions["model"][p])
     return (p, o) if meant.all() else (p[meant], o[meant])

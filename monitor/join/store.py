@@ -44,7 +44,8 @@ class Store:
             found = [(owner, rows), *(run.find(ids, bits) for run in self._runs)]
             owner = np.concatenate([owner for owner, _ in found])
             rows = concat([widen(rows, self._kind) for _, rows in found if len(rows)], self._kind)
-        live = self._expiry(rows) >= self.floor
+        if not len(rows) or (live := self._expiry(rows) >= self.floor).all():
+            return owner, rows
         return owner[live], keep(rows, live)
 
     def add(self, rows: Rows) -> None:
