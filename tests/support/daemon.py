@@ -13,6 +13,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.kafka import free_port, wait_until
 
+_HURRIED = "from monitor import cli, daemon; daemon._CHECKPOINT_SECONDS = {}; cli.main()"
+
 
 class Daemon:
     """
@@ -21,12 +23,15 @@ class Daemon:
         daemon.value("classifier_predictions", view="live", window="1h")
     """
 
-    def __init__(self, folder, config, env=None, **popen):
+    def __init__(self, folder, config, env=None, checkpoint_seconds=None, **popen):
+        self._program = ["-m", "monitor"]
+        if checkpoint_seconds is not None:
+            self._program = ["-c", _HURRIED.format(checkpoint_seconds)]
         self.folder = Path(folder)
         self.config = {"listen": f"127.0.0.1:{free_port()}", "state_dir": "state"} | config
         self.url = f"http://{self.config['listen']}"
         self.process = None
-        self._popen = popen | {"env": os.environ | (env or {})}
+        self._popen = popen | {"env": os.environ | {"OPENBLAS_NUM_THREADS": "1"} | (env or {})}
         self._log = self.folder / "daemon.log"
 
     def __enter__(self):
@@ -41,7 +46,7 @@ class Daemon:
         path = self.folder / "config.yaml"
         path.write_text(yaml.safe_dump(self.config))
         with self._log.open("a") as log:
-            command = [sys.executable, "-m", "monitor", "run", "-c", path]
+            command = [sys.executable, *self._program, "run", "-c", path]
             self.process = subprocess.Popen(command, stderr=log, **self._popen)
 
     def stop(self, how=signal.SIGTERM):

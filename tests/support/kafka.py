@@ -100,7 +100,7 @@ class _Client:
 
     def producer(self, **settings):
         """A confluent-kafka producer. Write `linger.ms` as `linger_ms`, and so on."""
-        defaults = {"bootstrap.servers": self.address, "linger.ms": 20, "enable.idempotence": True}
+        defaults = {"bootstrap.servers": self.address, "linger.ms": 20, "max.in.flight": 1}
         return Producer(defaults | QUIET | _dotted(settings))
 
     def produce(self, topic, events, partition=-1, **settings):
