@@ -1,12 +1,14 @@
 """A real Prometheus and a real Alertmanager on loopback, and promtool."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
@@ -15,20 +17,25 @@ from urllib.request import urlopen
 import pytest
 import yaml
 
+TOOLS = Path(__file__).parents[2] / ".cache/deploy-tools/bin"
+
 
 def program(*names):
     """The path of the first of these that is installed; without one, the test is skipped."""
-    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(
-        f"{names[0]} is not installed"
-    )
+    path = os.pathsep.join([*os.get_exec_path(), str(TOOLS)])
+    found = (shutil.which(name, path=path) for name in names)
+    return next(filter(None, found), None) or pytest.skip(f"{names[0]} is not installed")
+
+
+def run(name, *arguments, stdin=None):
+    """The program's output. If it fails, so does the test, with its complaints."""
+    done = subprocess.run([program(name), *map(str, arguments)], input=stdin, capture_output=True)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+    return done.stdout.decode()
 
 
 def promtool(*arguments, stdin=None):
-    """Fails the test with promtool's complaints, if it has any."""
-    done = subprocess.run(
-        [program("promtool"), *map(str, arguments)], input=stdin, capture_output=True
-    )
-    assert done.returncode == 0, (done.stdout + done.stderr).decode()
+    run("promtool", *arguments, stdin=stdin)
 
 
 def eventually(attempt, what, timeout=30):

@@ -1,0 +1,197 @@
+# Written by `python -m deploy.generate`. Edit deploy/generate/, not this file.
+groups:
+- name: precision-monitor
+  rules:
+  - alert: ClassifierModelChange
+    expr: |-
+      min by (job, model) (
+        classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1) * 0 + 2
+      )
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: page
+    annotations:
+      summary: '{{ $labels.model }} has changed for the worse{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
+      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (max without (verdict) (classifier_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_harmful{%[1]s} == 1) or (max without (verdict) (classifier_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_harmful{%[1]s} == 1) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}Its error rates moved, which no change of prevalence explains. Look for a deploy, a broken feature or a new population.'
+      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
+      runbook_url: docs/runbook.md#classifiermodelchange
+  - alert: ClassifierBelowFloor
+    expr: |-
+      min by (job, model) (
+        classifier_precision_ratio{job="precision-monitor"} and (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"}) or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"}) * 0 + 2
+      )
+      unless on (job, model) last_over_time(count by (job, model) (
+        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
+      )[15m:1m])
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: page
+    annotations:
+      summary: '{{ $labels.model }} is surely below its min_precision{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
+      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (classifier_precision_upper_ratio{%[1]s} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{%[1]s}) or (classifier_precision_upper_ratio{%[1]s} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{%[1]s}) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}No harmful model change is established. Look at the advised threshold on the page.'
+      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
+      runbook_url: docs/runbook.md#classifierbelowfloor
+  - alert: ClassifierSegmentChange
+    expr: |-
+      min by (job, model) (
+        classifier_segment_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1) * 0 + 2
+      )
+      unless on (job, model) last_over_time(count by (job, model) (
+        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
+        or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
+      )[15m:1m])
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }} has changed for the worse in a segment{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
+      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_segment_precision_ratio{%[1]s} and (max without (verdict) (classifier_segment_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_segment_harmful{%[1]s} == 1) or (max without (verdict) (classifier_segment_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_segment_harmful{%[1]s} == 1) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_segment_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_segment_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_segment_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_segment_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_segment_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_segment_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_segment_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_segment_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_segment_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_segment_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}The model as a whole shows no harmful change. Look at what is particular to the segment.'
+      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
+      runbook_url: docs/runbook.md#classifiersegmentchange
+  - alert: ClassifierPriorShift
+    expr: |-
+      min by (job, model) (
+        classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"}) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"}) * 0 + 2
+      )
+      unless on (job, model) last_over_time(count by (job, model) (
+        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
+        or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
+        or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
+      )[15m:1m])
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }} has lost precision to a prior shift{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
+      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (max without (verdict) (classifier_verdict{%[1]s,verdict=~"prior_shift"} == 1) and classifier_harmful{%[1]s} == 1 or max without (verdict) (classifier_verdict{%[1]s,verdict=~"both"} == 1) and classifier_precision_ratio{%[1]s} < classifier_baseline_precision_ratio{%[1]s}) or (max without (verdict) (classifier_verdict{%[1]s,verdict=~"prior_shift"} == 1) and classifier_harmful{%[1]s} == 1 or max without (verdict) (classifier_verdict{%[1]s,verdict=~"both"} == 1) and classifier_precision_ratio{%[1]s} < classifier_baseline_precision_ratio{%[1]s}) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}The class mix moved. Move the threshold, or accept the new precision.'
+      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
+      runbook_url: docs/runbook.md#classifierpriorshift
+  - alert: ClassifierUnconfirmedShift
+    expr: |-
+      min by (job, model) (
+        classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1) * 0 + 2
+      )
+      unless on (job, model) last_over_time(count by (job, model) (
+        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
+        or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
+        or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
+        or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"})
+      )[15m:1m])
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }} has shifted, and the data cannot say why{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
+      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (max without (verdict) (classifier_verdict{%[1]s,verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{%[1]s} == 1) or (max without (verdict) (classifier_verdict{%[1]s,verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{%[1]s} == 1) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}It is a prior shift or a model change. Outcomes for some unflagged cases would tell.'
+      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
+      runbook_url: docs/runbook.md#classifierunconfirmedshift
+  - alert: PrecisionMonitorDown
+    expr: |-
+      count by (job) (up{job="precision-monitor"}) unless sum by (job) (up{job="precision-monitor"}) > 0
+      or absent(up{job="precision-monitor"}) * 0
+    for: 10m
+    keep_firing_for: 15m
+    labels:
+      severity: page
+    annotations:
+      summary: No monitor answers ({{ $value }} known to Prometheus)
+      description: No model is being watched. The monitor's log says why it stopped.
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitordown
+  - alert: PrecisionMonitorBehind
+    expr: |-
+      min by (job) (precision_monitor_clock_delay_seconds{job="precision-monitor"}) > 1800
+      or min by (job) (precision_monitor_clock_delay_seconds{job="precision-monitor"}) and max by (job) (precision_monitor_ready{job="precision-monitor"}) == 0
+      or max by (job) (precision_monitor_ready{job="precision-monitor"}) == 0
+    for: 15m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'The figures are not current{{ if gt $value 0.0 }}: the clock is {{ humanizeDuration $value }} behind{{ end }}'
+      description: /readyz says what the monitor is waiting for.
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitorbehind
+  - alert: PrecisionMonitorOutcomesSilent
+    expr: |-
+      max by (job) (classifier_outcome_wait_seconds{job="precision-monitor"} > 3600
+      or precision_monitor_outcome_feed_silence_seconds{job="precision-monitor"} > 36 * 3600)
+    for: 15m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Outcomes are {{ humanizeDuration $value }} overdue
+      description: Settled readings cannot move on without them. Check the job that writes outcomes.
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitoroutcomessilent
+  - alert: PrecisionMonitorOutcomesUnmatched
+    expr: |-
+      (sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result="overdue_outcomes"}[30m])) >= 10)
+      / sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m])) > 0.2
+    for: 15m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ humanizePercentage $value }} of outcomes match no prediction'
+      description: '`precision-monitor check` shows sample ids from both sides.'
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitoroutcomesunmatched
+  - alert: PrecisionMonitorRejectsHigh
+    expr: |-
+      (sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) >= 10)
+      / (sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) + (sum by (job) (increase(precision_monitor_events_total{job="precision-monitor"}[30m])) or sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) * 0)) > 0.01
+    for: 15m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ humanizePercentage $value }} of events are rejected'
+      description: The log has samples, each with its reason, topic, partition and offset.
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitorrejectshigh
+  - alert: PrecisionMonitorRecordsLost
+    expr: sum by (job) (precision_monitor_lost_records_total{job="precision-monitor"}) - (sum by (job) (last_over_time(precision_monitor_lost_records_total{job="precision-monitor"}[5m] offset 1h)) or sum by (job) (precision_monitor_lost_records_total{job="precision-monitor"}) * 0) > 0
+    for: 0s
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Kafka dropped {{ humanize $value }} records before they were read
+      description: Windows that cover the gap are incomplete. Raise the topic's retention.
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitorrecordslost
+  - alert: ClassifierQuiet
+    expr: |-
+      min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"}) > 3600
+      and min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"})
+      * max by (job, model) (classifier_predictions{job="precision-monitor"} / ignoring (model, class, view) group_left () precision_monitor_window_seconds{job="precision-monitor"}) > 100
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }} has made no prediction for {{ humanizeDuration $value }}'
+      description: Check the model's service and its producer. For a retired model this ends by itself.
+      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
+      runbook_url: docs/runbook.md#classifierquiet
+  - alert: ClassifierOutcomesBiased
+    expr: |-
+      max by (job, model) (count by (job, model, instance) (count without (key) (
+        classifier_note{job="precision-monitor",key=~"missing|settle"}
+      )))
+    for: 15m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.model }} has biased outcomes in {{ $value }} of its readings'
+      description: Estimates or verdicts are withheld. The page says whether `missing` or `settle` needs changing.
+      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
+      runbook_url: docs/runbook.md#classifieroutcomesbiased

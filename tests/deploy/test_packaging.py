@@ -1,0 +1,93 @@
+"""Each way to deploy, put to its own tool. None of them is started."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from monitor.config import parse_config
+from tests.deploy.files import DEPLOY
+from tests.support.prometheus import promtool, run
+
+CHART = DEPLOY / "helm/precision-monitor"
+IMAGE = "--set=image.repository=registry.example/precision-monitor"
+
+
+def chart(*settings):
+    """The rendered objects by kind; of two ConfigMaps, the first."""
+    options = [f"--set={setting}" for setting in settings]
+    text = run("helm", "template", "fraud", CHART, "--namespace=risk", IMAGE, *options)
+    objects = list(yaml.safe_load_all(text))
+    return {one["kind"]: one for one in reversed(objects)} | {"all": objects}
+
+
+def config_of(objects):
+    return yaml.safe_load(objects["ConfigMap"]["data"]["config.yml"])
+
+
+def test_the_chart_passes_lint():
+    assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART, IMAGE)
+
+
+def test_the_chart_asks_for_an_image():
+    with pytest.raises(AssertionError, match=r"Set image\.repository"):
+        run("helm", "template", CHART)
+
+
+def test_the_charts_config_is_valid_and_points_at_its_volume_port_and_token():
+    objects = chart("tokenSecret=door", "config.limits.waiting_outcomes=50000000")
+    config = parse_config(config_of(objects))
+    (container,) = objects["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    assert config.state_dir.is_relative_to(mounts["state"])
+    assert config.listen == f"0.0.0.0:{container['ports'][0]['containerPort']}"
+    assert config.http.token_env == container["env"][0]["name"]
+    (endpoint,) = objects["ServiceMonitor"]["spec"]["endpoints"]
+    assert endpoint["authorization"]["credentials"] == {"name": "door", "key": "token"}
+
+
+@pytest.mark.parametrize(("replicas", "cluster"), [(1, None), (3, True)])
+def test_several_replicas_form_a_cluster(replicas, cluster):
+    objects = chart(f"replicaCount={replicas}")
+    assert objects["StatefulSet"]["spec"]["replicas"] == replicas
+    assert config_of(objects).get("cluster") is cluster
+
+
+def test_with_tls_the_probes_and_the_scrape_use_it():
+    objects = chart("config.http.tls.certificate=/tls/crt", "config.http.tls.key=/tls/key")
+    (container,) = objects["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    assert container["readinessProbe"]["httpGet"]["scheme"] == "HTTPS"
+    assert objects["ServiceMonitor"]["spec"]["endpoints"][0]["scheme"] == "https"
+
+
+def test_the_charts_rules_select_its_own_job_and_link_to_its_own_page(tmp_path):
+    objects = chart("links.page=https://monitor.example/", "dashboard.enabled=true")
+    job = objects["ServiceMonitor"]["spec"]["endpoints"][0]["relabelings"][0]["replacement"]
+    spec = objects["PrometheusRule"]["spec"]
+    (tmp_path / "rules.yml").write_text(yaml.safe_dump(spec))
+    promtool("check", "rules", tmp_path / "rules.yml")
+    for rule in spec["groups"][0]["rules"]:
+        assert rule["expr"].count('job="') == rule["expr"].count(f'job="{job}"') > 0
+        assert rule["annotations"]["page_url"].startswith("https://monitor.example/")
+    (data,) = (o["data"] for o in objects["all"] if o["metadata"]["name"].endswith("-dashboard"))
+    link = json.loads(data["precision-monitor.json"])["links"][0]["url"]
+    assert link.startswith("https://monitor.example/model?")
+
+
+def test_the_compose_stack_mounts_files_that_exist_and_publishes_on_loopback_only():
+    text = run("docker-compose", "-f", DEPLOY / "compose.yml", "config", "--format=json")
+    services = json.loads(text)["services"].values()
+    sources = [volume["source"] for s in services for volume in s.get("volumes", ())]
+    assert sources
+    assert all(Path(source).exists() for source in sources)
+    assert {port["host_ip"] for s in services for port in s.get("ports", ())} == {"127.0.0.1"}
+
+
+def test_systemd_has_no_complaint_about_the_unit(tmp_path):
+    # It insists that the command exists, so the copy names the one that is installed here.
+    text = (DEPLOY / "systemd/precision-monitor.service").read_text()
+    unit = tmp_path / "precision-monitor.service"
+    unit.write_text(text.replace("/opt/precision-monitor/bin", str(Path(sys.executable).parent)))
+    run("systemd-analyze", "verify", "--recursive-errors=no", unit)
