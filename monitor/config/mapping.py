@@ -1,12 +1,14 @@
 """Where in an event each field is found."""
 
+import os
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from monitor.config.paths import parse_path
 from monitor.config.presets import PRESETS, PresetName, Side
 from monitor.config.values import ConfigPath, Section
+from monitor.errors import InputError
 from monitor.labels import canonical
 
 DateOrder = Literal["day-first", "month-first"]
@@ -45,11 +47,12 @@ Condition = dict[
 
 class Constant(Section):
     constant: Scalar
+    """The same value for every event."""
 
 
 def _source(value: object) -> str | Constant:
-    if isinstance(value, dict) and value.keys() == {"constant"}:
-        return Constant(**value)
+    if isinstance(value, dict) and list(value) == ["constant"]:
+        return Constant(constant=str(value["constant"]))
     if isinstance(paths := _joined(value), str):
         return _checked(paths)
     if isinstance(value, Constant):
@@ -67,7 +70,7 @@ class Fields(Section):
     model: Source = "model"
     ts: Source = "ts"
     prediction: Source = "prediction"
-    """A class, or a vector with a score for each class."""
+    """The predicted class."""
     score: Source = "score"
     """A number, or a vector with a score for each class."""
     label: Source = "label"
@@ -137,10 +140,30 @@ FileMappings = Annotated[
 ]
 
 
+def _url(url: str) -> str:
+    if not url.startswith(("http://", "https://")) or "@" in url:
+        raise ValueError("write it like https://registry:8081, with any login under `username`")
+    return url
+
+
 class Registry(Section):
-    url: str = Field(pattern=r"^https?://[^@]+$")
+    url: Annotated[str, AfterValidator(_url)]
     """A Confluent-compatible Schema Registry."""
     username: str | None = None
-    password: SecretStr | None = None
+    password_env: str | None = None
+    """The environment variable that holds the password."""
+    password_file: ConfigPath | None = None
+    """The file that holds the password, in place of `password_env`."""
     ca_file: ConfigPath | None = None
     """The certificates to trust. Left out: the system's."""
+
+    def read_password(self) -> str:
+        try:
+            if self.password_file:
+                return self.password_file.read_text().strip()
+            return os.environ[self.password_env or ""]
+        except (OSError, KeyError, UnicodeError):
+            raise InputError(
+                "registry.username needs `password_env` to name a variable that is set, or "
+                "`password_file` a file that can be read"
+            ) from None

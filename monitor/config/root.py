@@ -9,6 +9,7 @@ from monitor.config.http import Address, HttpConfig
 from monitor.config.kafka import KafkaConfig
 from monitor.config.mapping import Fields, FileMappings, Registry
 from monitor.config.model import ModelConfig
+from monitor.config.presets import PRESETS
 from monitor.config.values import ConfigPath, Duration, Section
 from monitor.times import DAY, HOUR, MINUTE, SECOND, format_duration
 
@@ -83,6 +84,10 @@ class Config(Section):
                     f"windows: {format_duration(window)} is not a multiple of "
                     f"`step` ({format_duration(self.step)})"
                 )
+        for side in ("predictions", "outcomes"):
+            for topic in getattr(self.kafka, side):
+                if topic.preset and side not in PRESETS[topic.preset]:
+                    raise ValueError(f"kafka: the preset `{topic.preset}` has no {side}")
         if len(set(self.windows)) < len(self.windows):
             raise ValueError("windows: one length is listed twice")
         if len(self.models) > self.limits.models:

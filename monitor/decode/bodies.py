@@ -19,10 +19,11 @@ class BodyParser:
     def __init__(self, paths: Iterable[FieldPath]) -> None:
         self._shape = _object_shape(list(paths))
         self._decode = msgspec.json.Decoder(self._shape).decode
-        self.nothing = self._shape()
 
     def parse(self, values: Sequence[Any]) -> tuple[list[Any], dict[int, str]]:
         """A body for each value, and by row the reason why some could not be read."""
+        if all(type(value) is dict for value in values):
+            return list(values), {}
         bodies: list[Any] = []
         unread: dict[int, str] = {}
         parsed = map(self._decode, values)
@@ -32,11 +33,15 @@ class BodyParser:
             except (*UNREADABLE, TypeError):
                 body = self._second_try(values[len(bodies)])
                 if isinstance(body, str):
-                    unread[len(bodies)], body = body, self.nothing
+                    # A neighbour stands in for what is rejected, which keeps the columns tidy.
+                    stand_in = bodies[-1] if bodies and body != "empty" else self._shape()
+                    unread[len(bodies)], body = body, stand_in
                 bodies.append(body)
         return bodies, unread
 
-    def _second_try(self, value: bytes | None) -> Any:
+    def _second_try(self, value: object) -> Any:
+        if not isinstance(value, bytes | None):  # It came with a schema, and is already read.
+            return value if isinstance(value, dict) else "not_an_object"
         if not value or value.isspace():
             return "empty"
         try:
@@ -70,6 +75,8 @@ def step_into(column: Values, step: Step) -> Values:
         return column
     values = column.tolist()
     try:
+        if isinstance(step, str) and type(values[0]) is dict:
+            return Values([value.get(step, ABSENT) for value in values])
         if isinstance(step, str):
             return Values(_getter(step)(values))
         if isinstance(step, int):
@@ -95,6 +102,8 @@ def _step(value: Any, step: Step) -> Any:
     value = embedded(value)
     if isinstance(step, str):
         return value.get(step, ABSENT) if isinstance(value, dict) else ABSENT
+    if isinstance(value, str) and isinstance(step, int) and "," in value:
+        value = value.strip().split(",")  # A line of CSV.
     if not isinstance(value, list):
         return ABSENT
     if isinstance(step, int):

@@ -2,11 +2,12 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from itertools import count
+from operator import itemgetter
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -16,10 +17,15 @@ from monitor.config.paths import FieldPath
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+Categories = tuple[NDArray[np.intp], list[Any]]
+"""An index for each row into a list of the values, in which few are repeated."""
 NO_ROWS: Rows = np.empty(0, np.intp)
 
 ABSENT: Any = float("nan")
 """The value of a field that is not there. It is a NaN so that columns of numbers stay numbers."""
+_NUMBERS = {float, int}
+_CONTAINERS = {list, tuple, dict}
+_STRETCH = 64
 
 
 def text_of(value: object) -> str:
@@ -81,8 +87,7 @@ class Column(Protocol):
 
     def take(self, rows: Rows) -> "Column": ...
 
-    def categories(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
-        """An index for each row into a list of the values, in which few are repeated."""
+    def categories(self) -> Categories: ...
 
     def numbers(self) -> tuple[NDArray[np.float64], Rows]:
         """The numbers, NaN elsewhere; and the rows that hold something else."""
@@ -108,12 +113,19 @@ class Table(Protocol):
 class Values:
     """A column of Python objects. Each view first tries the way that suits a tidy column."""
 
-    def __init__(self, values: list[Any]) -> None:
+    def __init__(self, values: list[Any], absent: bool | None = None) -> None:
         self._values = values
+        self._absent = absent
 
-    @cached_property
+    @classmethod
+    def nothing(cls, size: int) -> Self:
+        return cls([ABSENT] * size, absent=True)
+
+    @property
     def absent(self) -> bool:
-        return not self._values or (self._values[0] is ABSENT and self._constant())
+        if self._absent is None:
+            self._absent = not self._values or (self._values[0] is ABSENT and self._constant())
+        return self._absent
 
     def tolist(self) -> list[Any]:
         return self._values
@@ -122,36 +134,33 @@ class Values:
         values = self._values
         return self if len(rows) == len(values) else Values([values[i] for i in rows.tolist()])
 
-    def categories(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
+    def categories(self) -> Categories:
         values = self._values
         if self.absent or self._constant():
             return np.zeros(len(values), np.intp), values[:1]
+        if type(values[0]) is int:
+            with suppress(TypeError, ValueError):  # Numbers below 256 are their own index.
+                codes = _small(values)
+                return codes, [n if used else ABSENT for n, used in enumerate(np.bincount(codes))]
         index: dict[Any, int] = defaultdict(count().__next__)
         try:
-            try:
-                codes = np.frombuffer(bytes(map(index.__getitem__, values)), np.uint8)
-            except ValueError:
-                return np.fromiter(map(index.__getitem__, values), np.intp), list(index)
-            return codes.astype(np.intp), list(index)
+            places = itemgetter(*values)(index)
         except TypeError:
             return self._categories_of_containers()
+        return _small(places) if len(index) <= 256 else np.array(places, np.intp), list(index)
 
     def numbers(self) -> tuple[NDArray[np.float64], Rows]:
         values = self._values
         if self.absent:
             return np.full(len(values), np.nan), NO_ROWS
-        try:
-            return _floats(values), NO_ROWS
-        except (struct.error, OverflowError):
-            pass
-        plain = [type(v) is float or (type(v) is int and -1e30 < v < 1e30) for v in values]
-        rest = np.flatnonzero(~np.frombuffer(bytes(plain), np.bool_))
-        if len(rest) == len(values):
-            return np.full(len(values), np.nan), rest
-        numbers = values.copy()
-        for row in rest.tolist():
-            numbers[row] = ABSENT
-        return _floats(numbers), rest
+        if type(values[0]) not in _NUMBERS and not _NUMBERS & set(map(type, values)):
+            return np.full(len(values), np.nan), np.arange(len(values))
+        rest: list[int] = []
+        floats = np.frombuffer(bytearray(_pack(values, 0, rest)))
+        zero_or_one = np.flatnonzero((floats == 0) | (floats == 1)).tolist()
+        truths = [row for row in zero_or_one if type(values[row]) is bool]
+        floats[truths] = np.nan
+        return floats, np.array(sorted(rest + truths), np.intp)
 
     def texts(self) -> Texts:
         try:
@@ -166,13 +175,15 @@ class Values:
 
     def _constant(self) -> bool:
         values, first = self._values, self._values[0]
-        head = values[:16]
-        return head.count(first) == len(head) and values.count(first) == len(values)
+        if type(first) in _CONTAINERS:
+            return len(values) == 1
+        sample = values[:: 1 + len(values) // 64]
+        return sample.count(first) == len(sample) and values.count(first) == len(values)
 
-    def _categories_of_containers(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
+    def _categories_of_containers(self) -> Categories:
         """Lists and objects cannot be hashed, so each is a category of its own."""
         values = self._values
-        rows = [row for row, v in enumerate(values) if type(v) in (list, dict, tuple)]
+        rows = [row for row, value in enumerate(values) if type(value) in _CONTAINERS]
         scalars = values.copy()
         for row in rows:
             scalars[row] = None
@@ -181,6 +192,25 @@ class Values:
         return codes, distinct + [values[row] for row in rows]
 
 
-def _floats(values: list[Any]) -> NDArray[np.float64]:
-    # Three times as fast as numpy's own conversion, and it refuses text.
-    return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values)).copy()
+def _small(numbers: Sequence[int]) -> NDArray[np.intp]:
+    return np.frombuffer(bytearray(numbers), np.uint8).astype(np.intp)
+
+
+def _pack(values: list[Any], start: int, rest: list[int]) -> bytes:
+    """Doubles, with NaN for what is no number; those rows are added to `rest`.
+
+    `struct` is several times as fast as numpy here, and refuses text. Only the short stretches
+    where it fails are gone through value by value.
+    """
+    try:
+        return struct.Struct(f"{len(values)}d").pack(*values)
+    except (struct.error, OverflowError):
+        if len(values) > _STRETCH:
+            stretches = range(0, len(values), _STRETCH)
+            return b"".join([_pack(values[i : i + _STRETCH], start + i, rest) for i in stretches])
+    numbers = values.copy()
+    for row, value in enumerate(values):
+        if type(value) is not float and not (type(value) is int and value.bit_length() < 100):
+            numbers[row] = ABSENT
+            rest.append(start + row)
+    return _pack(numbers, start, rest)

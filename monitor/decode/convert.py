@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,7 +14,7 @@ from monitor.config.presets import Side
 from monitor.decode import scores
 from monitor.decode.columns import Mask
 from monitor.decode.ids import hash_ids
-from monitor.decode.names import BLANK, MISSING, TOO_MANY, UNKNOWN, Labels, Models
+from monitor.decode.names import BLANK, MISSING, TOO_MANY, UNKNOWN, Codes, Labels, Models, tally
 from monitor.decode.select import Selection, Selector, unwrap
 from monitor.decode.timestamps import AMBIGUOUS_TIME, NO_TIME, TimeReader
 from monitor.events import ANY_MODEL, NO_ID, NO_LABEL, RETRACTED, Outcomes, Predictions
@@ -21,16 +22,32 @@ from monitor.labels import is_blank
 
 Holds = Side | Literal["either", "labelled"]
 """In `either` the fields tell the kind. `labelled` rows need neither an id nor a prediction."""
-Codes = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class _Common:
+    """What both kinds of event have."""
+
+    id: NDArray[np.uint64]
+    ts: NDArray[np.int64]
+    label: Codes
+    unnamed: Mask
+    """Whether the row names no model."""
+    profile: Codes
+
+    @property
+    def labelled(self) -> Mask:
+        return np.asarray((self.label != MISSING) & (self.label != BLANK))
 
 
 class Converter:
     """Reads events by one mapping."""
 
     def __init__(self, catalog: Catalog, models: Models, mapping: Mapping, holds: Holds) -> None:
-        self._catalog, self._models, self._holds = catalog, models, holds
-        self._tied = mapping.models
+        self._models, self._holds, self._tied = models, holds, mapping.models
+        self._unnamed = self._tied[0] if len(self._tied) == 1 else catalog.config.unnamed_model
         self._labels = Labels(catalog, models, mapping.labels)
+        self._no_predictions = Predictions.empty(catalog.segment_width)
         self.times = TimeReader(mapping.date_order)
         self.seen: dict[str, Counter[str]] = {}
         """Give it the keys `prediction` and `label` to have their spellings counted."""
@@ -44,25 +61,23 @@ class Converter:
     ) -> tuple[Predictions, Outcomes]:
         """Without `record_times` to fall back on, an event without a time gets NO_TIME."""
         ts = self._times(rows, latest, record_times)
-        ids = hash_ids(rows["id"], len(rows))
         for field, seen in self.seen.items():
-            self._labels.tally(rows[field], rows.live, seen)
-        label = self._labels.codes(rows["label"])
-        named, model = self._model(rows)
-        self._labels.resolve_vectors(label, rows["label"], model)
+            tally(rows.categories(field), rows.live, seen)
+        profile = self._models.profiles(rows.categories("model"))
+        rows.reject("bad_model", "model", profile == UNKNOWN)
+        unnamed = profile < 0
+        profile[unnamed] = max(0, self._models.profile(self._unnamed))
+        label = self._labels.codes(rows.categories("label"))
+        self._labels.resolve_vectors(label, rows, profile)
+        common = _Common(hash_ids(rows["id"], len(rows)), ts, label, unnamed, profile)
 
-        predictions = Predictions.empty(self._catalog.segment_width)
-        is_outcome = rows.live
-        if self._holds != "outcomes":
-            predicted, score, is_prediction = self._predicted(rows, model, label, ids)
-            is_outcome = ~is_prediction
-            predictions = self._predictions(
-                rows, is_prediction, ids, model, ts, predicted, score, label
-            )
-        outcomes = Outcomes.empty()
-        if self._holds in ("outcomes", "either") and (is_outcome & rows.live).any():
-            outcomes = self._outcomes(rows, is_outcome, ids, named, ts, label)
-        return predictions, outcomes
+        if self._holds == "outcomes":
+            return self._no_predictions, self._outcomes(rows, common, rows.live)
+        predicted, score, is_prediction = self._predicted(rows, common)
+        predictions = self._predictions(rows, common, is_prediction, predicted, score)
+        if self._holds == "either" and (is_outcome := rows.live & ~is_prediction).any():
+            return predictions, self._outcomes(rows, common, is_outcome)
+        return predictions, Outcomes.empty()
 
     def _times(
         self, rows: Selection, latest: int, record_times: Sequence[int] | None
@@ -74,145 +89,135 @@ class Converter:
             undated = ts == NO_TIME
             rows.reject("ambiguous_time", "ts", ts == AMBIGUOUS_TIME)
             rows.reject("bad_time", "ts", (ts < 0) & ~undated)
-            if record_times is not None and undated.any():
+            if record_times is not None and (undated & rows.live).any():
                 ts = np.where(undated, np.asarray(record_times, np.int64)[rows.origin], ts)
                 rows.reject("no_time", "ts", ts < 0)
         rows.reject("future_time", "ts", ts > latest)
         return ts
 
-    def _model(self, rows: Selection) -> tuple[Codes, Codes]:
-        """The model that each row names, or MISSING; and the one whose settings apply to it."""
-        named = self._models.codes(rows["model"], rows.live)
-        if not len(named) or named.min() >= 0:
-            return named, named
-        rows.reject("bad_model", "model", named == UNKNOWN)
-        rows.reject("too_many_models", "model", named == TOO_MANY)
-        return named, np.where(named < 0, self._unnamed_model(), named)
-
-    def _unnamed_model(self) -> int:
-        """Its code, or until it has one, that of a model with the same settings if there is one."""
-        catalog, name = self._catalog, self._unnamed
-        if name in catalog.models:
-            return catalog.models.index(name)
-        return min(len(catalog.models), len(catalog.horizon) - 1)
-
-    @property
-    def _unnamed(self) -> str:
-        return self._tied[0] if len(self._tied) == 1 else self._catalog.config.unnamed_model
-
     def _predicted(
-        self, rows: Selection, model: Codes, label: Codes, ids: NDArray[np.uint64]
+        self, rows: Selection, common: _Common
     ) -> tuple[NDArray[np.int16], NDArray[np.float64], Mask]:
         """The predicted class and the score of each row, and whether it is a prediction at all."""
-        given = self._labels.codes(rows["prediction"])
-        self._labels.resolve_vectors(given, rows["prediction"], model)
+        given = self._labels.codes(rows.categories("prediction"))
         stated = (given != MISSING) & (given != BLANK)
-        predicted = self._models.class_index(model, given)
+        predicted = self._models.class_index(common.profile, given)
         rows.reject("unknown_prediction", "prediction", stated & (predicted == NO_LABEL))
-        score = self._scores(rows, model, predicted)
-        if stated.all():
-            return predicted, score, stated
+        score = self._scores(rows, common.profile, predicted)
+        if (stated | ~rows.live).all():
+            return predicted, score, stated & ~rows.retracts
 
-        threshold = self._models.threshold.take(model)
+        threshold = self._models.threshold.take(common.profile)
         scored = ~np.isnan(score)
-        derived = ~stated & scored & ~np.isnan(threshold)
-        predicted = np.where(derived, score >= threshold, predicted)
+        predicted = np.where(~stated & scored & ~np.isnan(threshold), score >= threshold, predicted)
         is_prediction = predicted != NO_LABEL
         if self._holds == "labelled":
             is_prediction |= scored
-        unexplained = ~is_prediction
+        unexplained = ~is_prediction & ~rows.retracts
         if self._holds == "either":
-            is_prediction &= ~rows.retracts
-            pending = (label == BLANK) & (given == MISSING) & ~scored
-            outcome = (label != MISSING) & (label != BLANK) & ((ids != NO_ID) | ~scored)
-            unexplained &= ~(outcome | pending | rows.retracts)
+            outcome = common.labelled & ((common.id != NO_ID) | ~scored)
+            pending = (common.label == BLANK) & (given == MISSING) & ~scored
+            unexplained &= ~(outcome | pending)
         rows.reject("no_threshold", "score", unexplained & scored)
         rows.reject("no_prediction", "prediction", unexplained)
-        return predicted, score, is_prediction
+        return predicted, score, is_prediction & ~rows.retracts
 
     def _scores(
-        self, rows: Selection, model: Codes, predicted: NDArray[np.int16]
+        self, rows: Selection, profile: Codes, predicted: NDArray[np.int16]
     ) -> NDArray[np.float64]:
         """Also fills in `predicted` where a vector says what nothing else does."""
         score, rest = rows["score"].numbers()
         bad = np.isinf(score)
-        for row, value in zip(rest.tolist(), rows["score"].take(rest).tolist(), strict=True):
+        others = rows["score"].take(rest).tolist()
+        if (matrix := scores.matrix(others)) is not None:
+            width = matrix.shape[1]
+            fits = self._models.class_count.take(profile[rest]) == width
+            bad[rest[~fits]], rest, matrix = True, rest[fits], matrix[fits]
+            chosen = np.where(predicted[rest] == NO_LABEL, matrix.argmax(axis=1), predicted[rest])
+            score[rest] = matrix[:, 1] if width == 2 else matrix[np.arange(len(rest)), chosen]
+            predicted[rest], others = chosen, []
+        for row, value in zip(rest.tolist(), others, strict=False):
             if value is None:
                 continue
             value = unwrap(value)
             if not isinstance(value, list | dict):
                 score[row] = number = scores.number(value)
                 bad[row] = number != number and not is_blank(value)
-            elif vector := scores.vector(value, self._models.classes(model[row])):
+            elif vector := scores.vector(value, self._models.classes[profile[row]]):
                 if predicted[row] == NO_LABEL:
-                    predicted[row] = scores.best(vector)
+                    predicted[row] = vector.index(max(vector))
                 score[row] = vector[1 if len(vector) == 2 else predicted[row]]
             else:
                 bad[row] = True
-        if bad.any():
-            rows.note("bad_score", "score", bad)
-            score = np.where(bad, np.nan, score)
+        rows.note("bad_score", "score", bad)
+        score[bad] = np.nan
         return score
 
     def _predictions(
         self,
         rows: Selection,
+        common: _Common,
         chosen: Mask,
-        ids: NDArray[np.uint64],
-        model: Codes,
-        ts: NDArray[np.int64],
         predicted: NDArray[np.int16],
         score: NDArray[np.float64],
-        label: Codes,
     ) -> Predictions:
-        if self._holds != "labelled" and (anonymous := ids == NO_ID).any():
+        if self._holds != "labelled" and (anonymous := common.id == NO_ID).any():
             # It could never meet its outcome, and would pass for a case that had none.
-            awaits = (label == MISSING) & (self._catalog.horizon.take(model) > 0)
+            awaits = (common.label == MISSING) & self._models.has_horizon.take(common.profile)
             rows.reject("no_id", "id", chosen & anonymous & awaits)
-        own_label = self._models.class_index(model, label)
-        stated = (label != MISSING) & (label != BLANK)
-        rows.note("unknown_label", "label", chosen & stated & (own_label == NO_LABEL))
-        if self._unnamed not in self._catalog.models:
-            unnamed = chosen & rows.live & (self._models.codes(rows["model"], rows.live) == MISSING)
-            if unnamed.any() and self._catalog.model_code(self._unnamed) is None:
-                rows.reject("too_many_models", "model", unnamed)
+        label = self._models.class_index(common.profile, common.label)
+        rows.note("unknown_label", "label", chosen & common.labelled & (label == NO_LABEL))
+
+        model = self._models.codes(rows.categories("model"), chosen & rows.live)
+        if (chosen & rows.live & common.unnamed).any():
+            model[common.unnamed] = self._models.code(self._unnamed)
+        rows.reject("too_many_models", "model", chosen & (model == TOO_MANY))
         chosen = chosen & rows.live
-        segments = self._models.segments(rows, model, chosen)
-        every = Predictions(ids, model.astype(np.uint16), ts, predicted, score, segments, own_label)
+        segments = self._models.segments(rows, common.profile, chosen)
+        every = Predictions(
+            common.id, model.astype(np.uint16), common.ts, predicted, score, segments, label
+        )
         return every if chosen.all() else every[np.flatnonzero(chosen)]
 
-    def _outcomes(
-        self,
-        rows: Selection,
-        chosen: Mask,
-        ids: NDArray[np.uint64],
-        named: Codes,
-        ts: NDArray[np.int64],
-        label: Codes,
-    ) -> Outcomes:
-        chosen = chosen & ((label != BLANK) | rows.retracts)
-        labelled = chosen & ~rows.retracts
-        rows.reject("no_label", "label", labelled & (label == MISSING))
-        rows.reject("no_id", "id", chosen & (ids == NO_ID))
+    def _outcomes(self, rows: Selection, common: _Common, chosen: Mask) -> Outcomes:
+        """A row is about the model it names, else about those its feed is tied to, else any."""
+        chosen = chosen & ((common.label != BLANK) | rows.retracts)
+        rows.reject("no_label", "label", chosen & ~rows.retracts & (common.label == MISSING))
+        rows.reject("no_id", "id", chosen & (common.id == NO_ID))
 
-        # Each row is about the model that it names, else about those its feed is tied to, else any.
-        tied = [self._catalog.model_code(name) for name in self._tied] or [ANY_MODEL]
-        targets = [np.where(named < 0, code, named) for code in tied if code is not None]
-        fits, waits = [], []
-        for index, target in enumerate(targets):
-            anyone, model = target == ANY_MODEL, np.where(target == ANY_MODEL, 0, target)
-            known = np.where(anyone, label > 0, self._models.class_index(model, label) != NO_LABEL)
-            fits.append((known | rows.retracts) & ((named < 0) | (index == 0)))
-            has_horizon = self._catalog.horizon.take(model) > 0
-            waits.append(fits[-1] & np.where(anyone, self._models.any_horizon, has_horizon))
-        rows.reject("too_many_models", "model", chosen & (not targets))
-        rows.reject("unknown_label", "label", chosen & ~np.any(fits, axis=0))
-        rows.reject("no_horizon", "label", chosen & ~np.any(waits, axis=0))
+        models, named = self._models, ~common.unnamed
+        fits, waits = self._would_count(rows, common, common.profile)
+        fits &= named
+        audiences: list[tuple[str | None, Mask]] = []
+        for name in self._tied:
+            profile = np.full(len(rows), max(0, models.profile(name)))
+            fits_tied, waits_tied = self._would_count(rows, common, profile)
+            fits |= fits_tied & common.unnamed
+            audiences.append((name, waits_tied & common.unnamed))
+        if not self._tied:
+            anyone = common.unnamed & ((common.label > 0) | rows.retracts)
+            fits |= anyone
+            audiences.append((None, anyone & models.has_horizon.any()))
+        waits &= named
+        awaited = waits | np.any([about for _, about in audiences], axis=0)
+        rows.reject("unknown_label", "label", chosen & ~fits)
+        rows.reject("no_horizon", "label", chosen & ~awaited)
 
-        code = np.where(rows.retracts, RETRACTED, label).astype(np.uint16)
-        parts = [Outcomes.empty()]
-        for target, wanted in zip(targets, waits, strict=True):
-            every = Outcomes(ids, target.astype(np.uint16), ts, code)
-            wanted &= chosen & rows.live
-            parts.append(every if wanted.all() else every[np.flatnonzero(wanted)])
-        return Outcomes.concat(parts[1:] or parts)
+        model = models.codes(rows.categories("model"), chosen & rows.live & waits)
+        targets = [(model, waits)] + [
+            (np.full(len(rows), ANY_MODEL if name is None else models.code(name)), about)
+            for name, about in audiences
+        ]
+        label = np.where(rows.retracts, RETRACTED, common.label).astype(np.uint16)
+        parts = []
+        for model, about in targets:
+            rows.note("too_many_models", "model", chosen & about & (model == TOO_MANY))
+            if (kept := chosen & rows.live & about & (model >= 0)).any():
+                every = Outcomes(common.id, model.astype(np.uint16), common.ts, label)
+                parts.append(every if kept.all() else every[np.flatnonzero(kept)])
+        return Outcomes.concat(parts or [Outcomes.empty()])
+
+    def _would_count(self, rows: Selection, common: _Common, profile: Codes) -> tuple[Mask, Mask]:
+        """Whether the label is one of the model's classes; and whether it has a horizon, too."""
+        fits = (self._models.class_index(profile, common.label) != NO_LABEL) | rows.retracts
+        return fits, fits & self._models.has_horizon.take(profile)

@@ -9,6 +9,7 @@ from monitor.decode.convert import Holds
 from monitor.decode.feed import Feed
 from monitor.decode.names import Models
 from monitor.decode.records import Records
+from monitor.decode.registry import Unframer
 from monitor.decode.rejects import Rejection, Rejects
 from monitor.decode.tables import RecordTable
 from monitor.events import Batch
@@ -20,11 +21,13 @@ class Decoder:
         self._catalog = catalog
         self._models = Models(catalog)
         self._log_every = MINUTE if log_rejects else None
+        registry = catalog.config.registry
+        self._unframer = Unframer(registry) if registry else None
         self._feeds: dict[str, tuple[Feed, BodyParser]] = {}
 
     def needs_envelope(self, topic: str) -> bool:
         """Whether the topic's records must come with their keys and headers."""
-        return self._feed(topic)[0].needs_envelope
+        return bool(self._unframer) or self._feed(topic)[0].needs_envelope
 
     def decode(self, records: Records, now: int) -> Batch:
         """`now` is the wall clock. A bad event is counted in `Batch.rejects`, never raised."""
@@ -51,7 +54,8 @@ class Decoder:
 
     def _open(self, records: Records) -> tuple[Feed, RecordTable]:
         feed, parser = self._feed(records.topic)
-        return feed, RecordTable(records, parser, self._catalog.config.limits.event_bytes)
+        max_bytes = self._catalog.config.limits.event_bytes
+        return feed, RecordTable(records, parser, max_bytes, self._unframer)
 
     def _feed(self, topic: str) -> tuple[Feed, BodyParser]:
         if topic not in self._feeds:

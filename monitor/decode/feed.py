@@ -1,6 +1,6 @@
 """One topic or file: its mappings, applied to a table at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from monitor.decode.names import Models
 from monitor.decode.rejects import Rejects
 from monitor.decode.select import Selection
 from monitor.events import Outcomes, Predictions
+
+Tables = Generator[tuple[Table, dict[int, str]], None, None]
+"""Each stretch of a file, with the reason by row why some of it could not be read."""
 
 
 class Feed:

@@ -6,11 +6,13 @@ Stored joins hold these hashes, so a change here needs a new state format.
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.decode.columns import Column
+from monitor.decode.columns import Column, Mask
 from monitor.events import NO_ID
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _WORDS_IN_CACHE = 32_768
+_NO_IDS = {2: [b"\\N"], 3: [b"nan", b"NaN", b"N/A"], 4: [b"NULL", b"null", b"None"]}
+"""By length. Taken for ids, these would make many cases pass for repeats of one."""
 
 
 def hash_ids(column: Column, size: int) -> NDArray[np.uint64]:
@@ -24,9 +26,21 @@ def hash_ids(column: Column, size: int) -> NDArray[np.uint64]:
         return hashes
     for rows, text in column.texts().by_length():
         step = max(1, _WORDS_IN_CACHE * 8 // text.shape[1])
-        parts = [_hash(text[at : at + step]) for at in range(0, len(text), step)]
-        hashes[rows] = np.concatenate(parts)
+        found = np.concatenate([_hash(text[at : at + step]) for at in range(0, len(text), step)])
+        if text.shape[1] > 2 and (whole := _whole_floats(text)).any():
+            found[whole] = _hash(text[whole, :-2])
+        for word in _NO_IDS.get(text.shape[1], ()):
+            found[(text == np.frombuffer(word, np.uint8)).all(axis=1)] = NO_ID
+        hashes[rows] = found
     return hashes
+
+
+def _whole_floats(text: NDArray[np.uint8]) -> Mask:
+    """Rows like `7.0`, as pandas writes a column of whole numbers that has a gap."""
+    whole: Mask = text[:, -2] == ord(".")
+    if whole.any():
+        whole &= (text[:, -1] == ord("0")) & (text[:, :-2] - np.uint8(ord("0")) < 10).all(axis=1)
+    return whole
 
 
 def _hash(text: NDArray[np.uint8]) -> NDArray[np.uint64]:
@@ -36,7 +50,9 @@ def _hash(text: NDArray[np.uint8]) -> NDArray[np.uint64]:
     padded[:, :length] = text
     salts = _mix((np.arange(width, dtype=np.uint64) + np.uint64(length << 32)) * _GOLDEN)
     words = np.bitwise_xor(padded.view("<u8").T, salts[:, None], order="C")
-    return np.maximum(_mix(words).sum(axis=0), np.uint64(NO_ID + 1))
+    sums: NDArray[np.uint64] = _mix(words).sum(axis=0)
+    sums[sums == NO_ID] += np.uint64(1)
+    return sums
 
 
 def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 
 from monitor.catalog import OTHER, Catalog
 from monitor.decode import scores
-from monitor.decode.columns import ABSENT, Column, Mask, text_of
+from monitor.decode.columns import ABSENT, Categories, Mask, text_of
 from monitor.decode.select import Selection, unwrap
-from monitor.events import NO_SEGMENT
+from monitor.events import NO_LABEL, NO_SEGMENT
 from monitor.labels import canonical, is_blank
 
+Codes = NDArray[np.intp]
 MAX_NAME = 200
 # What a row may have in place of a code.
 MISSING, BLANK, UNKNOWN, VECTOR, TOO_MANY = -1, -2, -3, -4, -5
@@ -33,10 +35,10 @@ class Memo(dict[Any, int]):
             self[value] = code
         return code
 
-    def codes(self, column: Column, wanted: Mask | None = None) -> NDArray[np.intp]:
+    def codes(self, categories: Categories, wanted: Mask | None = None) -> Codes:
         """Values that only unwanted rows hold are not looked up, so they use up no code."""
-        index, values = column.categories()
-        if wanted is not None and not wanted.all():
+        index, values = categories
+        if wanted is not None and not wanted.all() and self._has_news(values):
             used = np.bincount(index[wanted], minlength=len(values)).tolist()
             values = [value if n else ABSENT for value, n in zip(values, used, strict=True)]
         try:
@@ -45,6 +47,9 @@ class Memo(dict[Any, int]):
             codes = [self._code_of(v) if isinstance(v, list | dict) else self[v] for v in values]
         return np.array(codes, np.intp).take(index)
 
+    def _has_news(self, values: list[Any]) -> bool:
+        return any(isinstance(value, list | dict) or value not in self for value in values)
+
 
 def _name(value: Any) -> str:
     # Broken Unicode would fail later, in a file or a page.
@@ -52,62 +57,64 @@ def _name(value: Any) -> str:
 
 
 class Models:
-    """Each model's settings as arrays by model code, and the codes of names."""
+    """Settings as arrays by *profile*: 0 for the defaults, then one for each configured model.
+
+    An event is judged by its model's profile. Only if it is good does that model get a code.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        config = catalog.config
-        settings = [config.defaults, *config.models.values()]
-        self._kind = np.zeros(len(catalog.horizon), np.intp)
-        for index, name in enumerate(config.models, 1):
-            self._kind[catalog.model_code(name)] = index
-        self._classes = [[canonical(name) for name in model.classes] for model in settings]
-        self.threshold = np.array([model.threshold for model in settings], float)[self._kind]
-        self.any_horizon = any(model.horizon for model in settings)
-        self.known_labels = {name for classes in self._classes for name in classes}
-        self.codes = Memo(self._code).codes
+        settings = [catalog.config.defaults, *catalog.config.models.values()]
+        self._profiles = {name: index for index, name in enumerate(catalog.config.models, 1)}
+        self.classes = [[canonical(name) for name in model.classes] for model in settings]
+        self.class_count = np.array([len(model.classes) for model in settings])
+        self.threshold = np.array([model.threshold for model in settings], float)
+        self.has_horizon = np.array([bool(model.horizon) for model in settings])
+        self._class_of = np.full((len(settings), len(catalog.labels)), NO_LABEL, np.int16)
+        for row, classes in zip(self._class_of, self.classes, strict=True):
+            row[[catalog.label_codes[name] for name in classes]] = range(len(classes))
+        self.profiles = Memo(self.profile).codes
+        self.codes = Memo(self.code).codes
 
         self.segment_fields = list(dict.fromkeys(f for model in settings for f in model.segments))
         self._segments = {
             field: (
-                np.array([[*m.segments, field].index(field) for m in settings])[self._kind],
-                np.array([field in m.segments for m in settings])[self._kind],
-                Memo(lambda value, field=field: self._segment_code(field, value)),  # type: ignore[misc]
+                np.array(
+                    [m.segments.index(field) if field in m.segments else -1 for m in settings]
+                ),
+                Memo(partial(self._segment_code, field)),
             )
             for field in self.segment_fields
         }
 
-    def classes(self, model: int) -> list[str]:
-        return self._classes[int(self._kind[model])]
-
-    def class_index(self, model: NDArray[np.intp], label: NDArray[np.intp]) -> NDArray[np.int16]:
-        """NO_LABEL where the label is no code, or not one of the model's classes."""
-        table = self._catalog.class_of
-        return table.take(model * table.shape[1] + np.maximum(label, 0))
-
-    def segments(
-        self, rows: Selection, model: NDArray[np.intp], wanted: Mask
-    ) -> NDArray[np.uint16]:
-        segments = np.full((len(rows), self._catalog.segment_width), NO_SEGMENT, np.uint16)
-        for field, (place, has, memo) in self._segments.items():
-            here = wanted & has.take(model)
-            if not here.any():
-                continue
-            codes = memo.codes(rows[f"segments.{field}"], here)
-            rows.note("segment_overflow", f"segments.{field}", here & (codes < 0))
-            for column in set(place[has].tolist()):
-                chosen = here & (place == column).take(model)
-                np.copyto(segments[:, column], np.abs(codes), "unsafe", where=chosen)
-        return segments
-
-    def _code(self, value: Any) -> int:
+    def profile(self, value: Any) -> int:
         name = _name(value)
         if len(name) > MAX_NAME or (not name and isinstance(value, list | dict)):
             return UNKNOWN
-        if not name:
+        return self._profiles.get(name, 0) if name else MISSING
+
+    def code(self, value: Any) -> int:
+        if not (name := _name(value)):
             return MISSING
         code = self._catalog.model_code(name)
         return TOO_MANY if code is None else code
+
+    def class_index(self, profile: Codes, label: Codes) -> NDArray[np.int16]:
+        """NO_LABEL where the label is no code, or not one of the model's classes."""
+        cells = profile * self._class_of.shape[1] + np.maximum(label, 0)
+        return np.asarray(self._class_of.take(cells))
+
+    def segments(self, rows: Selection, profile: Codes, wanted: Mask) -> NDArray[np.uint16]:
+        segments = np.full((len(rows), self._catalog.segment_width), NO_SEGMENT, np.uint16)
+        for field, (places, memo) in self._segments.items():
+            place = places.take(profile)
+            if not (here := wanted & (place >= 0)).any():
+                continue
+            codes = memo.codes(rows.categories(f"segments.{field}"), here)
+            rows.note("segment_overflow", f"segments.{field}", here & (codes < 0))
+            for column in set(places.tolist()) - {-1}:
+                np.copyto(segments[:, column], np.abs(codes), "unsafe", where=place == column)
+        return segments
 
     def _segment_code(self, field: str, value: Any) -> int:
         """Negative where the value is counted under OTHER."""
@@ -119,31 +126,18 @@ class Models:
 
 class Labels:
     def __init__(self, catalog: Catalog, models: Models, renames: dict[str, str]) -> None:
-        self._catalog, self._models, self._renames = catalog, models, renames
+        self._models, self._renames = models, renames
+        self._known = {name: catalog.label_codes[name] for c in models.classes for name in c}
         self.codes = Memo(self._code).codes
 
-    def resolve_vectors(
-        self, codes: NDArray[np.intp], column: Column, model: NDArray[np.intp]
-    ) -> None:
-        """Gives each one-hot or score vector the code of its highest class."""
-        if not len(rows := np.flatnonzero(codes == VECTOR)):
-            return
-        for row, value in zip(rows.tolist(), column.take(rows).tolist(), strict=True):
-            classes = self._models.classes(model[row])
-            vector = scores.vector(unwrap(value), classes)
-            if vector and vector.count(max(vector)) == 1:
-                codes[row] = self._catalog.label_codes[classes[scores.best(vector)]]
-            else:
-                codes[row] = UNKNOWN
-
-    def tally(self, column: Column, wanted: Mask, seen: Counter[str]) -> None:
-        """Counts the spellings in use, to infer classes from."""
-        index, values = column.categories()
-        counts = np.bincount(index[wanted], minlength=len(values)).tolist()
-        for value, count in zip(values, counts, strict=True):
-            name = _name(value)[:MAX_NAME]
-            if count and not is_blank(name) and (name in seen or len(seen) < _REMEMBERED):
-                seen[name] += count
+    def resolve_vectors(self, codes: Codes, rows: Selection, profile: Codes) -> None:
+        """Gives each one-hot label the code of its class."""
+        vectors = np.flatnonzero(codes == VECTOR)
+        for row, value in zip(vectors.tolist(), rows["label"].take(vectors).tolist(), strict=True):
+            classes = self._models.classes[profile[row]]
+            vector = scores.vector(unwrap(value), classes) or []
+            one_hot = sorted(vector) == [0] * (len(classes) - 1) + [1]
+            codes[row] = self._known[classes[vector.index(1)]] if one_hot else UNKNOWN
 
     def _code(self, value: Any) -> int:
         if value is ABSENT:
@@ -152,6 +146,14 @@ class Labels:
             return VECTOR
         label = canonical(value)
         label = self._renames.get(label, label)
-        if label in self._models.known_labels:
-            return self._catalog.label_codes[label]
-        return BLANK if is_blank(label) else UNKNOWN
+        return self._known.get(label, BLANK if is_blank(label) else UNKNOWN)
+
+
+def tally(categories: Categories, wanted: Mask, seen: Counter[str]) -> None:
+    """Counts the spellings in use, to infer classes from."""
+    index, values = categories
+    counts = np.bincount(index[wanted], minlength=len(values)).tolist()
+    for value, count in zip(values, counts, strict=True):
+        name = _name(value)[:MAX_NAME]
+        if count and not is_blank(name) and (name in seen or len(seen) < _REMEMBERED):
+            seen[name] += count

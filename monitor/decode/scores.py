@@ -4,8 +4,13 @@ import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.decode.columns import Values
 from monitor.labels import canonical
 
 _THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -45,5 +50,10 @@ def vector(value: Any, classes: Sequence[str]) -> list[float] | None:
     return scores if math.isfinite(sum(scores)) else None
 
 
-def best(scores: list[float]) -> int:
-    return scores.index(max(scores))
+def matrix(values: list[Any]) -> NDArray[np.float64] | None:
+    """All at once, if the values are lists of finite numbers and of one length above 1."""
+    if set(map(type, values)) != {list} or len(widths := set(map(len, values))) > 1:
+        return None
+    numbers = Values(list(chain.from_iterable(values))).numbers()[0]
+    usable = widths.pop() > 1 and np.isfinite(numbers).all()
+    return numbers.reshape(len(values), -1) if usable else None

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.config.mapping import Condition, Constant, Mapping, alternatives
 from monitor.config.paths import FieldPath, anchor
 from monitor.decode.bodies import embedded
-from monitor.decode.columns import ABSENT, Column, Mask, Rows, Table, Values, text_of
+from monitor.decode.columns import ABSENT, Categories, Column, Mask, Rows, Table, Values, text_of
 from monitor.decode.rejects import Rejects
 from monitor.labels import canonical
 
@@ -28,18 +28,32 @@ class Selection:
     live: Mask
     retracts: Mask
     columns: dict[str, Column]
+    split: bool = False
+    """Whether batches have been split, so that rows are no longer events."""
+
+    def __post_init__(self) -> None:
+        self._categories: dict[str, Categories] = {}
 
     def __len__(self) -> int:
         return len(self.origin)
 
     def __getitem__(self, field: str) -> Column:
         if field not in self.columns:
-            self.columns[field] = self.selector.column(self.table, field, self.origin)
+            column = self.selector.column(self.table, field)
+            if self.split:
+                values = column.tolist()
+                column = Values([values[event] for event in self.origin.tolist()])
+            self.columns[field] = column
         return self.columns[field]
+
+    def categories(self, field: str) -> Categories:
+        if field not in self._categories:
+            self._categories[field] = self[field].categories()
+        return self._categories[field]
 
     def note(self, reason: str, field: str, faulty: Mask) -> None:
         """Counts a fault that costs only the field."""
-        if len(rows := np.flatnonzero(faulty & self.live)):
+        if faulty.any() and len(rows := np.flatnonzero(faulty & self.live)):
             found = self[field].take(rows[:1]).tolist()[0]
             path = self.selector.describe(field)
             self.rejects.add(reason, len(rows), self.table, int(self.origin[rows[0]]), path, found)
@@ -72,21 +86,17 @@ class Selector:
         if mapping.tombstones == "retract" and "label" in self._sources:
             live, retracts = live | tombstones, retracts | tombstones
         rows = Selection(table, self, rejects, np.arange(len(table)), live, retracts, {})
-        if mapping.batch:
+        if mapping.batch and not _one_row_each(rows):
             rows = self._split(rows)
         if "output" in self._sources:
             rows.columns["prediction"], rows.columns["score"] = _class_or_score(rows["output"])
         return rows
 
-    def column(self, table: Table, field: str, origin: Rows) -> Column:
+    def column(self, table: Table, field: str) -> Column:
         source = self._sources.get(field)
-        if not isinstance(source, str):
-            return Values([source.constant if source else ABSENT] * len(origin))
-        column = self._first(table, source)
-        if self._mapping.batch:
-            values = column.tolist()
-            return Values([values[row] for row in origin.tolist()])
-        return column
+        if isinstance(source, str):
+            return self._first(table, source)
+        return Values([source.constant] * len(table)) if source else Values.nothing(len(table))
 
     def describe(self, field: str) -> str:
         if field in ("prediction", "score") and "output" in self._sources:
@@ -100,7 +110,7 @@ class Selector:
         for path in self._places[paths]:
             if found is not None and not found.absent:
                 values = found.tolist()
-                if not any([v is None or v is ABSENT for v in values]):  # noqa: C419
+                if not [value for value in values if value is None or value is ABSENT]:
                     break
                 pairs = zip(values, table.column(path).tolist(), strict=True)
                 found = Values(
@@ -146,7 +156,19 @@ class Selector:
         columns["id"] = Values(row_ids)
         rows = np.array(origin, np.intp)
         live, retracts = events.live[rows], events.retracts[rows]
-        return Selection(events.table, self, events.rejects, rows, live, retracts, columns)
+        return Selection(events.table, self, events.rejects, rows, live, retracts, columns, True)
+
+
+def _one_row_each(events: Selection) -> bool:
+    """The usual case when serving online, in which nothing needs splitting."""
+    unsized = [row for row, size in enumerate(events["rows"].tolist()) if size != 1]
+    for field in _PER_ROW:
+        if not events[field].absent:
+            values = events[field].tolist()
+            for value in (embedded(values[row]) for row in unsized):
+                if type(value) is list and len(value) != 1:
+                    return False
+    return all(type(size) is not int or size == 1 for size in events["rows"].categories()[1])
 
 
 def _rows(values: list[Any], size: object) -> list[list[Any]] | None:
@@ -177,7 +199,8 @@ def unwrap(value: Any) -> Any:
     >>> unwrap("[[0.1, 0.9]]"), unwrap([[1]]), unwrap("0.1,0.9")
     ([0.1, 0.9], 1, '0.1,0.9')
     """
-    value = embedded(value)
+    if type(value) is not list:
+        value = embedded(value)
     while type(value) is list and len(value) == 1:
         value = value[0]
     return value
@@ -185,11 +208,17 @@ def unwrap(value: Any) -> Any:
 
 def _class_or_score(outputs: Column) -> tuple[Column, Column]:
     """Fractions and vectors are scores; whole numbers and names are classes."""
+    values = list(map(unwrap, outputs.tolist()))
+    if set(map(type, values)) <= {float, list}:
+        return Values.nothing(len(values)), Values(values)
     predictions, scores = [], []
-    for output in map(unwrap, outputs.tolist()):
+    for output in values:
         if isinstance(output, str) and ("." in output or "e-" in output):
             numbers = embedded(f"[{output}]")  # A line of CSV.
-            output = unwrap(numbers) if isinstance(numbers, list) else output
+            # A class and its probability, or two rows, must not pass for a vector.
+            floats = type(numbers) is list and all(type(number) is float for number in numbers)
+            if floats and (len(numbers) == 1 or abs(sum(numbers) - 1) < 1e-3):
+                output = unwrap(numbers)
         is_score = isinstance(output, float | list | dict)
         predictions.append(ABSENT if is_score else output)
         scores.append(output if is_score else ABSENT)

@@ -25,6 +25,7 @@ _CLOCK = re.compile(
     r"(?P<day>.+?)(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)"
     r" *(?P<half>[AP]M)? *(?:UTC|GMT|Z)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?"
 )
+_COMPACT = re.compile(r"(20\d{6})(\d{6})?")
 _EITHER_ORDER = re.compile(r"(\d\d?)[/-](\d\d?)[/-](\d{4}|\d\d)")
 _DAY_FORMATS = (
     *("%Y %m %d", "%d %m %Y", "%d %m %y", "%d %b %Y", "%d %b %y", "%d %B %Y"),
@@ -41,6 +42,8 @@ class TimeReader:
     def read(self, column: Column) -> NDArray[np.int64]:
         """Milliseconds, or NO_TIME, BAD_TIME or AMBIGUOUS_TIME."""
         numbers, rest = column.numbers()
+        if (compact := _may_be_compact(numbers)).any():
+            rest = np.union1d(rest, np.flatnonzero(compact))
         if not len(rest):
             return _from_epoch(numbers)
         others = column.take(rest)
@@ -62,6 +65,9 @@ class TimeReader:
         text = text_of(value).strip().upper()
         if len(text) > 64:
             return BAD_TIME
+        with suppress(ValueError):
+            if compact := _COMPACT.fullmatch(text):
+                return from_datetime(datetime.fromisoformat(f"{compact[1]}T{compact[2] or '00'}"))
         with suppress(ValueError):
             number = float(text.replace(",", "."))
             return int(_from_epoch(np.array([number]))[0])
@@ -100,6 +106,11 @@ def _day(text: str) -> date | None:
     return None
 
 
+def _may_be_compact(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Like 20260101 or 20260101120000, which as epoch numbers are in 1970 and in 2612."""
+    return ((numbers >= 20e6) & (numbers < 21e6)) | ((numbers >= 20e12) & (numbers < 21e12))
+
+
 def _from_epoch(numbers: NDArray[np.float64]) -> NDArray[np.int64]:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
     if len(numbers) and _UNIT_ENDS[0] <= numbers.min() and numbers.max() < _UNIT_ENDS[1]:
@@ -108,7 +119,7 @@ def _from_epoch(numbers: NDArray[np.float64]) -> NDArray[np.int64]:
     usable = np.where(valid, numbers, 0)
     # Rounding first undoes the float error that would put a time just before its millisecond.
     micros = np.rint(usable * _MICROSECONDS[np.searchsorted(_UNIT_ENDS, usable, side="right")])
-    times = micros.astype(np.int64) // 1000
+    times: NDArray[np.int64] = micros.astype(np.int64) // 1000
     if not valid.all():
         times[~valid] = np.where(np.isnan(numbers[~valid]), NO_TIME, BAD_TIME)
     return times

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from monitor.config.paths import BODY, FieldPath
 from monitor.decode.bodies import step_into
-from monitor.decode.columns import ABSENT, NO_ROWS, Column, Rows, Texts, Values
+from monitor.decode.columns import NO_ROWS, Categories, Column, Rows, Texts, Values
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -30,7 +30,7 @@ class ArrowTable:
     def column(self, path: FieldPath) -> Column:
         name, steps = column_for(path, self._batch.schema.names)
         if name is None:
-            return Values([ABSENT] * len(self))
+            return Values.nothing(len(self))
         array = self._batch.column(name)
         while steps and pa.types.is_struct(array.type) and steps[0] in array.type.names:
             array, steps = pc.struct_field(array, [steps[0]]), steps[1:]
@@ -75,7 +75,7 @@ def _column(array: pa.Array) -> Column:
     if types.is_integer(kind) or types.is_floating(kind):
         return _Plain(array)
     if types.is_boolean(kind):
-        return _Plain(array.cast(pa.int8()))
+        return _Dictionary(array.dictionary_encode())
     if types.is_decimal(kind):
         return _column(array.cast(pa.string()))
     if kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()):
@@ -97,7 +97,7 @@ class _Plain:
     def take(self, rows: Rows) -> Column:
         return self if len(rows) == len(self._array) else type(self)(self._array.take(rows))
 
-    def categories(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
+    def categories(self) -> Categories:
         return _Dictionary(self._array.dictionary_encode()).categories()
 
     def numbers(self) -> tuple[NDArray[np.float64], Rows]:
@@ -138,12 +138,13 @@ class _Dictionary(_Plain):
     def tolist(self) -> list[Any]:
         return self._decoded().tolist()
 
-    def categories(self) -> tuple[NDArray[np.integer[Any]], list[Any]]:
+    def categories(self) -> Categories:
         values = self._array.dictionary
         if len(values) > len(self._array):
             return self._decoded().categories()
         index = self._array.indices.cast(pa.int64()).fill_null(len(values))
-        return index.to_numpy(), [*_column(values).tolist(), None]
+        plain = values.to_pylist() if values.type == pa.bool_() else _column(values).tolist()
+        return index.to_numpy(), [*plain, None]
 
     def numbers(self) -> tuple[NDArray[np.float64], Rows]:
         return self._decoded().numbers()
@@ -152,4 +153,5 @@ class _Dictionary(_Plain):
         return self._decoded().texts()
 
     def _decoded(self) -> Column:
-        return _column(self._array.dictionary_decode())
+        array = self._array.dictionary_decode()
+        return Values(array.to_pylist()) if array.type == pa.bool_() else _column(array)

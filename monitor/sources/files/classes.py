@@ -15,7 +15,7 @@ _NEGATIVE |= {"ok", "clean", "genuine", "safe"}
 
 def infer_classes(predicted: Counter[str], labelled: Counter[str]) -> list[str]:
     """
-    >>> infer_classes(Counter(spam=5, ham=90), Counter(Spam=6, HAM=88, oops=1))
+    >>> infer_classes(Counter(spam=5, ham=90), Counter(Spam=4, HAM=88, oops=1))
     ['ham', 'spam']
     >>> infer_classes(Counter(a=5, b=5), Counter(a=4, b=4, c=2))
     ['a', 'b', 'c']

@@ -1,10 +1,12 @@
 """CSV and TSV files, as spreadsheets and warehouses export them."""
 
+import codecs
 import csv
-from collections.abc import Iterator
+import io
+import threading
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from monitor.config.paths import FieldPath
-from monitor.decode.columns import Table, Values
+from monitor.decode.columns import Values
+from monitor.decode.feed import Tables
 from monitor.errors import InputError
 from monitor.sources.files.arrow import ArrowTable, column_for
 from monitor.sources.files.headers import fold
 
-_BLOCK = 4 << 20
+_BLOCK = 1 << 20
 _TITLE_LINES = 50
 
 
@@ -37,19 +40,34 @@ class Delimited:
             f"{next(filter(None, texts), '')[:200]!r}. Name the columns under `fields`"
         )
 
-    def tables(self, paths: list[FieldPath]) -> Iterator[tuple[Table, dict[int, str]]]:
+    def tables(self, paths: list[FieldPath]) -> Tables:
         needed = {column_for(path, self.columns)[0] for path in paths}
         places = [place for place, name in enumerate(self.columns) if name in needed]
         names = [self.columns[place] for place in places]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"{self._name} has two columns named {twice[0]!r}")
         self._file.seek(self._start)
-        if not self._file.read(1):
-            return
-        self._file.seek(self._start)
-        ragged = _Ragged(self._name, self._header_line)
-        reader = pyarrow.csv.open_csv(
-            self._file,
+        # Arrow takes an unclosed quote for a cell that runs to the end. Then this row is not seen.
+        last_row = self._delimiter * len(self.columns) + "\x04"
+        ragged = _Ragged(self._name, self._header_line, last_row)
+        done = 0
+        with _Followed(self._file, f"\n{last_row}\n".encode()) as stream:
+            for raw in self._open(stream, places, ragged):
+                batch = pa.record_batch([_tidy(column) for column in raw.columns], names=names)
+                filled = np.zeros(len(batch), np.bool_)
+                for column in batch.columns:
+                    filled |= column.is_valid().to_numpy(zero_copy_only=False)
+                table = ArrowTable(batch, self.columns, partial(ragged.position_of_kept, done))
+                yield table, dict.fromkeys(np.flatnonzero(~filled).tolist(), "empty")
+                done += len(batch)
+        if not ragged.ended:
+            raise InputError(f"{self._name} has a quote that is never closed, after {done:,} rows")
+        yield ragged, dict.fromkeys(range(len(ragged)), "bad_row")
+
+    def _open(self, stream: "_Followed", places: list[int], ragged: "_Ragged") -> Any:
+        """Every cell is read as bytes, so that no guess at a column's type can be wrong."""
+        return pyarrow.csv.open_csv(
+            stream,
             pyarrow.csv.ReadOptions(
                 use_threads=False,
                 block_size=_BLOCK,
@@ -67,16 +85,25 @@ class Delimited:
                 column_types={str(place): pa.binary() for place in places},
             ),
         )
-        done = 0
-        for raw in reader:
-            batch = pa.record_batch([_tidy(column) for column in raw.columns], names=names)
-            filled = np.zeros(len(batch), np.bool_)
-            for column in batch.columns:
-                filled |= column.is_valid().to_numpy(zero_copy_only=False)
-            table = ArrowTable(batch, self.columns, partial(ragged.position_of_kept, done))
-            yield table, dict.fromkeys(np.flatnonzero(~filled).tolist(), "empty")
-            done += len(batch)
-        yield ragged, dict.fromkeys(range(len(ragged)), "bad_row")
+
+
+class _Followed(io.RawIOBase):
+    """Valid UTF-8 and then `tail`. Once closed it leaves the file alone; Arrow reads ahead."""
+
+    def __init__(self, file: IO[bytes], tail: bytes) -> None:
+        self._file = codecs.EncodedFile(cast(io.BytesIO, file), "utf-8", errors="backslashreplace")
+        self._tail, self._lock = io.BytesIO(tail), threading.Lock()
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        with self._lock:
+            return b"" if self.closed else self._file.read(size) or self._tail.read(size)
+
+    def close(self) -> None:
+        with self._lock:
+            super().close()
 
 
 def _sniff(line: str) -> tuple[str, str, list[str]]:
@@ -101,15 +128,18 @@ def _tidy(column: pa.Array) -> pa.Array:
 class _Ragged:
     """The rows that have too few or too many cells, as a table with nothing to read."""
 
-    def __init__(self, name: str, header_line: int) -> None:
-        self._name, self._header_line = name, header_line
+    def __init__(self, name: str, header_line: int, last_row: str) -> None:
+        self._name, self._header_line, self._last_row = name, header_line, last_row
+        self.ended = False
         self._skipped: list[int] = []
         self._bad: list[int] = []
         self._example = ""
 
     def skip(self, row: Any) -> str:
         self._skipped.append(row.number)
-        if row.text.strip(" \t,;|"):
+        if row.text == self._last_row:
+            self.ended = True
+        elif row.text.strip(" \t,;|"):
             self._bad.append(row.number)
             self._example = self._example or row.text
         return "skip"

@@ -30,7 +30,8 @@ def header_words(mappings: Iterable[Mapping]) -> set[str]:
     words = {name for field in ("prediction", "label", "score") for name in _USUAL[field]}
     for mapping in mappings:
         fields = mapping.fields
-        for source in (fields.prediction, fields.label, fields.score, fields.output):
+        label = fields.label if isinstance(fields.label, str) else fields.id
+        for source in (fields.prediction, label, fields.score, fields.output):
             for text in alternatives(source) if isinstance(source, str) else ():
                 for path in anchor(text, mapping.within):
                     words |= {fold(str(path[1:2])), fold(str(path[1:]))}

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from monitor.config.paths import BODY, FieldPath
 from monitor.decode.bodies import UNREADABLE, BodyParser
-from monitor.decode.columns import Table
+from monitor.decode.feed import Tables
 from monitor.decode.records import Records
 from monitor.decode.tables import RecordTable
 
@@ -23,12 +23,14 @@ class JsonLines:
                 names |= {**json.loads(line)}
         self.columns = list(names)
 
-    def tables(self, paths: list[FieldPath]) -> Iterator[tuple[Table, dict[int, str]]]:
+    def tables(self, paths: list[FieldPath]) -> Tables:
         parser = BodyParser(path[1:] for path in paths if path[0] == BODY)
         first = 1
         for lines in self._blocks():
             numbers = range(first, first + len(lines))
-            table = _Lines(Records(self._name, 0, numbers, (), lines), parser, self._max_bytes)
+            # Only the first line can be longer than a block, which saves measuring the others.
+            limit = self._max_bytes if max(_BLOCK, len(lines[0])) > self._max_bytes else None
+            table = _Lines(Records(self._name, 0, numbers, (), lines), parser, limit)
             yield table, table.unread
             first += len(lines)
 
@@ -36,7 +38,7 @@ class JsonLines:
         self._file.seek(0)
         unfinished = b""
         while block := self._file.read(_BLOCK):
-            lines = block.split(b"\n")
+            lines = block.split(b"\n" if b"\n" in block else b"\r")
             # Only enough of an oversized line is kept for it to be refused.
             lines[0] = unfinished[: self._max_bytes + 1] + lines[0]
             unfinished = lines.pop()

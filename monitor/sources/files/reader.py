@@ -3,7 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from time import time
 
@@ -50,8 +50,8 @@ class FileReader:
         for converter in feed.converters:
             converter.seen = seen
         latest = int(time() * SECOND) + catalog.config.grace
-        with _blaming(self.name):
-            for table, unread in self._format.tables(feed.paths):
+        with _blaming(self.name), closing(self._format.tables(feed.paths)) as tables:
+            for table, unread in tables:
                 yield feed.read(table, unread, latest)
                 if "no_horizon" in rejects.examples:
                     raise InputError(

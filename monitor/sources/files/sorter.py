@@ -4,15 +4,16 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from monitor.events import Outcomes, Predictions
+from monitor.times import NEVER
 
 Rows = TypeVar("Rows", Predictions, Outcomes)
 _RUN = 262_144
-_BLOCK = 16_384
+BLOCK = 16_384
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,13 @@ class Sorter(Generic[Rows]):
         self._held: Rows = empty
         self._unwritten = 0
         self.count = 0
+        self.latest = NEVER
 
     def add(self, rows: Rows) -> None:
         if len(rows):
             self._waiting.append(rows)
             self.count += len(rows)
+            self.latest = max(self.latest, int(rows.ts.max()))
             self._unwritten += len(rows)
         if self._unwritten >= _RUN:
             self._write_run()
@@ -77,22 +80,21 @@ class Sorter(Generic[Rows]):
     def _write_run(self) -> None:
         run = _by_time(self._empty.concat(self._waiting or [self._empty]))
         self._waiting, self._unwritten = [], 0
-        for start in range(0, len(run), _BLOCK):
-            block = run[start : start + _BLOCK]
+        for start in range(0, len(run), BLOCK):
+            block = run[start : start + BLOCK]
             self._blocks.append(
                 _Block(int(block.ts[0]), self._file.seek(0, os.SEEK_END), len(block))
             )
             for column in vars(block).values():
-                self._file.write(column.tobytes())
+                self._file.write(column.ravel().data)
 
     def _read(self, block: _Block) -> Rows:
         self._file.seek(block.offset)
-        columns = [
-            np.empty((block.rows, *c.shape[1:]), c.dtype) for c in vars(self._empty).values()
-        ]
-        for column in columns:
-            if column.size:
-                self._file.readinto(column.data)
+        columns: list[Any] = []
+        like: dict[str, Any] = vars(self._empty)
+        for name in like:
+            columns.append(np.empty((block.rows, *like[name].shape[1:]), like[name].dtype))
+            self._file.readinto(columns[-1].ravel().data)
         return type(self._empty)(*columns)
 
 

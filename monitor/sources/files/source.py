@@ -4,16 +4,16 @@ import codecs
 import gzip
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Protocol, cast
 
 from monitor.config.paths import FieldPath
-from monitor.decode.columns import Table
+from monitor.decode.feed import Tables
 from monitor.errors import InputError
 from monitor.sources.files.jsonlines import JsonLines
 
@@ -31,8 +31,7 @@ class Format(Protocol):
     columns: list[str]
     """The names at the top of an event, as far as the start of the file shows."""
 
-    def tables(self, paths: list[FieldPath]) -> Iterator[tuple[Table, dict[int, str]]]:
-        """Each stretch of the file, with the reason by row why some of it could not be read."""
+    def tables(self, paths: list[FieldPath]) -> Tables: ...
 
 
 class Source:
@@ -66,7 +65,7 @@ class Source:
         text = head.removeprefix(codecs.BOM_UTF8).lstrip()
         if not text:
             raise InputError(f"{self.name} is empty")
-        if text.startswith(b"["):
+        if re.match(rb"\[\s*[{\]]", text):
             raise InputError(
                 f"{self.name} is one JSON array; write an event a line, as `jq -c '.[]'` does"
             )

@@ -16,9 +16,9 @@ from monitor.errors import InputError
 from monitor.events import ON_TIME, Batch, Outcomes, Predictions
 from monitor.sources.files.reader import FileReader
 from monitor.sources.files.scan import Parts, nothing_read, scan
-from monitor.sources.files.sorter import Rows, Sorter
+from monitor.sources.files.sorter import BLOCK, Rows, Sorter
 from monitor.sources.files.undated import date_outcomes
-from monitor.times import NEVER
+from monitor.times import DAY, NEVER
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class FileStream:
         rejects, at = self.rejects.copy(), 0
         while at < len(starts):
             # Taking in as much as is held keeps the sorting of shuffled input from going quadratic.
-            at += max(_BLOCKS_A_BATCH, (predictions.held + outcomes.held) // 16_384)
+            at += max(_BLOCKS_A_BATCH, (predictions.held + outcomes.held) // BLOCK)
             end = starts[at] if at < len(starts) else -NEVER
             batch = Batch(FEED, predictions.pop_before(end), outcomes.pop_before(end), rejects)
             self._report(_DECODING_SHARE + (1 - _DECODING_SHARE) * min(1, at / len(starts)))
@@ -91,6 +91,11 @@ class FileStream:
             self._date_at_zero(undated_predictions)
         if not self._predictions.count:
             raise nothing_read("predictions", self._readers, rejects)
+        if not self.undated and 0 < self._predictions.latest < 2 * DAY:
+            log.warning(
+                "Every time is in the first days of 1970, as small numbers are read as epoch "
+                "seconds. If they are a spreadsheet's day numbers, export them as dates"
+            )
         if undated_outcomes.count:
             outcomes = Outcomes.concat(list(undated_outcomes.blocks()))
             self._outcomes.add(date_outcomes(outcomes, self._predictions.blocks()))

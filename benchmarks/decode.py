@@ -1,0 +1,155 @@
+"""CPU time per event of decoding alone, for each shape and format: python -m benchmarks.decode"""
+
+import gc
+import json
+import logging
+import random
+import sys
+import tempfile
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+from time import process_time
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
+from confluent_kafka.serialization import SerializationContext
+
+from monitor.config import parse_config
+from monitor.sources.files import FileStream
+from tests.support.decoding import NOON, NOW, Decoding, on_topic, records
+from tests.support.registry import AVRO_PREDICTION, mock_registry, protobuf_prediction
+
+BATCH = 10_000
+FILE_ROWS = 500_000
+DEFAULTS = {"horizon": "1h", "segments": ["country"]}
+rng = random.Random(0)
+
+
+def predictions(count):
+    return [
+        {
+            "id": str(uuid.UUID(int=rng.getrandbits(128))),
+            "model": "fraud",
+            "ts": NOON + n,
+            "prediction": int((score := round(rng.random(), 6)) > 0.9),
+            "score": score,
+            "country": rng.choice(["SE", "US", "DE", "BR", "IN"]),
+        }
+        for n in range(count)
+    ]
+
+
+def iso(event):
+    moment = datetime.fromtimestamp(event["ts"] / 1000, UTC)
+    return event | {"ts": moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")}
+
+
+def spoil(event):
+    faults = [b"{oops", event | {"ts": "soon"}, event | {"score": "high"}, event | {"id": None}]
+    return rng.choice([*faults, event | {"prediction": 7}]) if rng.random() < 0.01 else event
+
+
+def report(name, count, run, repeats):
+    if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
+        return
+    gc.freeze()  # The collector would otherwise keep walking the benchmark's own data.
+    times = []
+    for _ in range(repeats):
+        start = process_time()
+        decoded = run()
+        times.append(process_time() - start)
+    assert decoded > 0.98 * count, name
+    print(f"{name:38}{min(times) / count * 1e6:7.2f} µs {count / min(times) / 1e6:7.2f} M/s")
+
+
+def from_topic(name, events, side="predictions", registry=None, headers=None, **mapping):
+    decoding = Decoding(defaults=DEFAULTS, registry=registry, **on_topic(side, **mapping))
+    batch = records("t", events, headers=headers)
+    report(name, len(events), lambda: len(getattr(decoding.decoder.decode(batch, NOW), side)), 25)
+
+
+def from_file(name, path):
+    def run():
+        with FileStream([path], parse_config({"defaults": DEFAULTS})) as stream:
+            return sum(len(batch.predictions) for batch in stream)
+
+    report(name, FILE_ROWS, run, 3)
+
+
+def topics():
+    events = predictions(BATCH)
+    from_topic("JSON predictions", events)
+    from_topic(
+        "JSON outcomes", [{"id": e["id"], "ts": e["ts"], "label": 1} for e in events], "outcomes"
+    )
+    from_topic("JSON, ISO times", list(map(iso, events)))
+    from_topic("JSON, 1% bad", list(map(spoil, events)))
+    from_topic("JSON, 500 to a call", events[:500])
+    from_topic("JSON, 1,000 models", [e | {"model": f"m{rng.randrange(1000)}"} for e in events])
+    features = {f"feature_{n}": round(rng.random(), 6) for n in range(170)}
+    from_topic("JSON, 4 KB of ignored features", [e | {"features": features} for e in events])
+    nested = [
+        {
+            "meta": {"request": {"id": e["id"]}, "model": e["model"], "at": e["ts"]},
+            "outputs": [{"class": e["prediction"], "score": e["score"]}],
+            "user": {"country": e["country"]},
+        }
+        for e in events
+    ]
+    fields = {"id": "meta.request.id", "model": "meta.model", "ts": "meta.at"}
+    fields |= {"prediction": "outputs[0].class", "score": "outputs[0].score"}
+    from_topic(
+        "JSON, nested and mapped", nested, fields=fields | {"segments": {"country": "user.country"}}
+    )
+    vectors = [e | {"score": [1 - e["score"], e["score"]]} for e in events]
+    from_topic("JSON, score vectors", vectors)
+    changes = [{"before": None, "after": e, "op": "c", "source": {"ts_ms": NOON}} for e in events]
+    from_topic("Debezium preset", changes, preset="debezium")
+    tensors = [
+        {
+            "id": e["id"],
+            "model_name": "fraud",
+            "outputs": [{"name": "p", "shape": [1, 2], "datatype": "FP64", "data": e["score"]}],
+        }
+        for e in vectors
+    ]
+    from_topic("Open Inference preset", tensors, preset="open-inference")
+
+    with mock_registry() as server:
+        context, registry = SerializationContext("t", "value"), {"url": server.url}
+        avro = AvroSerializer(server.client, json.dumps(AVRO_PREDICTION))
+        from_topic("Avro", [avro(e, context) for e in events], registry=registry)
+        message = protobuf_prediction()
+        protobuf = ProtobufSerializer(message, server.client)
+        messages = [
+            message(
+                **{name: e[name] for name in ("id", "prediction", "score")},
+                ts={"seconds": e["ts"] // 1000},
+                place={"country": e["country"]},
+            )
+            for e in events
+        ]
+        fields = {"segments": {"country": "place.country"}}
+        values = [protobuf(m, context) for m in messages]
+        from_topic("Protobuf", values, registry=registry, fields=fields)
+
+
+def files(folder):
+    events = predictions(FILE_ROWS)
+    (folder / "jsonl").write_text("\n".join(map(json.dumps, events)))
+    from_file("JSON Lines file", folder / "jsonl")
+    pyarrow.csv.write_csv(pa.Table.from_pylist(list(map(iso, events))), folder / "csv")
+    from_file("CSV file, ISO times", folder / "csv")
+    pyarrow.parquet.write_table(pa.Table.from_pylist(events), folder / "parquet")
+    from_file("Parquet file", folder / "parquet")
+
+
+if __name__ == "__main__":
+    logging.disable()
+    topics()
+    with tempfile.TemporaryDirectory() as scratch:
+        files(Path(scratch))

@@ -1,0 +1,128 @@
+"""Values written by Confluent's own serializers."""
+
+import json
+import socket
+import uuid
+from base64 import b64encode
+
+import numpy as np
+import pytest
+from confluent_kafka.schema_registry import Schema, SchemaReference, header_schema_id_serializer
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.json_schema import JSONSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
+from confluent_kafka.serialization import SerializationContext
+
+from monitor.decode import RegistryUnavailable
+from tests.support.decoding import NOON, Decoding, hashed, on_topic
+from tests.support.registry import AVRO_PREDICTION, mock_registry, protobuf_prediction
+
+ID = str(uuid.UUID(int=7))
+EVENT = {"id": ID, "ts": (NOON - 5) * 1000, "prediction": 0, "score": 0.25, "country": "SE"}
+FRAMES = {
+    "id": {},
+    "header": {"schema.id.serializer": header_schema_id_serializer},
+    "guid": {"schema.id.serializer": lambda payload, _, schema: schema.guid_to_bytes() + payload},
+}
+
+
+@pytest.fixture
+def server():
+    with mock_registry() as server:
+        yield server
+
+
+def decoding(url, login=(), **fields):
+    fields["segments"] = {"country": ["country", "place.country"]}
+    config = on_topic("predictions", fields=fields)
+    return Decoding(
+        registry={"url": url, **dict(login)}, defaults={"segments": ["country"]}, **config
+    )
+
+
+def serialize(server, kind, frame="id", event=EVENT):
+    context = SerializationContext("t", "value", [])
+    if kind == "avro":
+        serializer = AvroSerializer(server.client, json.dumps(AVRO_PREDICTION), conf=FRAMES[frame])
+    elif kind == "json":
+        serializer = JSONSerializer('{"title": "Event"}', server.client, conf=FRAMES[frame])
+    else:
+        message = protobuf_prediction()
+        serializer = ProtobufSerializer(message, server.client, FRAMES[frame])
+        ts = {"seconds": event["ts"] // 10**6, "nanos": event["ts"] % 10**6 * 1000}
+        event = message(id=ID, ts=ts, score=event["score"], place={"country": "SE"}, features=[1])
+    return serializer(event, context), context.headers
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize("kind", ["avro", "protobuf", "json"])
+def test_each_format_in_each_frame_reads_as_plain_json_does(server, kind, frame):
+    value, headers = serialize(server, kind, frame)
+    unscored, _ = serialize(server, kind, frame, EVENT | {"score": None})
+    decode = decoding(server.url)
+    batch = decode("t", value, unscored, EVENT, None, headers=[headers, headers, [], headers])
+    plain = decode("t", EVENT, EVENT | {"score": None}, EVENT)
+    assert (batch.predictions.id.tolist(), batch.rejects) == (hashed(ID) * 3, {})
+    np.testing.assert_equal(vars(batch.predictions), vars(plain.predictions))
+
+
+def test_avro_is_read_by_each_writer_s_schema_with_its_references(server):
+    place = {"type": "record", "name": "Place", "fields": [{"name": "country", "type": "string"}]}
+    server.client.register_schema("geo/place", Schema(json.dumps(place), "AVRO"))
+    fields = [{"name": "place", "type": "Place"}, *AVRO_PREDICTION["fields"][:3]]
+    newer = Schema(
+        json.dumps(AVRO_PREDICTION | {"fields": fields}),
+        "AVRO",
+        [SchemaReference("Place", "geo/place", 1)],
+    )
+    value = AvroSerializer(server.client, newer)(
+        EVENT | {"place": {"country": "NO"}}, SerializationContext("t", "value")
+    )
+    decode = decoding(server.url)
+    codes = decode("t", serialize(server, "avro")[0], value).predictions.segments[:, 0]
+    assert [decode.catalog.segments[code][1] for code in codes] == ["SE", "NO"]
+
+
+def test_an_id_in_an_avro_key_is_read(server):
+    key = AvroSerializer(server.client, '"long"')(7, SerializationContext("t", "key"))
+    batch = decoding(server.url, id="$key")("t", serialize(server, "avro")[0], keys=[key])
+    assert batch.predictions.id.tolist() == hashed(7)
+
+
+@pytest.mark.parametrize("kind", ["avro", "protobuf"])
+def test_a_cut_payload_or_an_unknown_schema_costs_only_its_event(server, kind):
+    value, _ = serialize(server, kind)
+    unknown = b"\0\0\0\0\x63" + value[5:]
+    server.requests.clear()
+    batch = decoding(server.url)("t", value[:20], b"\0\0", *[unknown] * 50, value)
+    assert (len(batch.predictions), batch.rejects) == (1, {"bad_payload": 2, "unknown_schema": 50})
+    assert len(server.requests) <= 4
+
+
+@pytest.mark.parametrize("status", [401, 404, 429, 503])
+def test_nothing_is_rejected_while_the_registry_fails(server, status):
+    value, _ = serialize(server, "avro")
+    decode, server.failure = decoding(server.url), status
+    with pytest.raises(RegistryUnavailable, match=str(status)):
+        decode("t", value, b"oops")
+    server.failure = None
+    batch = decode("t", value, b"oops")
+    assert (len(batch.predictions), batch.rejects) == (1, {"bad_json": 1})
+    server.failure = status
+    assert len(decode("t", value).predictions) == 1
+
+
+def test_a_registry_that_is_down_is_waited_for():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(RegistryUnavailable):
+            decoding(f"http://127.0.0.1:{closed.getsockname()[1]}")("t", b"\0\0\0\0\1x")
+
+
+def test_the_password_comes_from_the_environment(server, monkeypatch):
+    monkeypatch.setenv("REGISTRY_SECRET", "hunter2")
+    decode = decoding(server.url, {"username": "me", "password_env": "REGISTRY_SECRET"})
+    decode("t", serialize(server, "avro")[0])
+    assert (
+        server.requests[-1].headers["Authorization"] == f"Basic {b64encode(b'me:hunter2').decode()}"
+    )

@@ -1,0 +1,215 @@
+"""One set of events in every form that a file may take."""
+
+import contextlib
+import gzip
+import io
+import json
+import os
+import random
+import sys
+import uuid
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from monitor.errors import InputError
+from tests.support.decoding import NOON, hashed
+from tests.support.files import read
+from tests.support.mutations import damage
+
+DAY = 86_400_000
+TIMES = [NOON + DAY, NOON + 12 * DAY]
+EXPECTED = (hashed(7, 8), TIMES, [1, 0], [0.93, 0.125], [0, 1])
+COLUMNS = {"id": [7, 8], "ts": TIMES, "prediction": [1, 0], "score": [0.93, 0.125], "label": [0, 1]}
+LINES = "".join(
+    json.dumps(dict(zip(COLUMNS, row, strict=True))) + "\n"
+    for row in zip(*COLUMNS.values(), strict=True)
+)
+CSV = """\
+id,ts,prediction,score,label
+7,2026-01-02T12:00:00Z,1,0.93,0
+8,2026-01-13T12:00:00Z,0,0.125,1
+"""
+
+
+def parquet(**columns):
+    file = io.BytesIO()
+    pq.write_table(pa.table(COLUMNS | columns), file)
+    return file.getvalue()
+
+
+def dated(first, second):
+    return CSV.replace("2026-01-02T12:00:00Z", first).replace("2026-01-13T12:00:00Z", second)
+
+
+FORMS = {
+    "json lines": LINES,
+    "json lines, BOM, CRLF, blank lines": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
+    "json lines, upper case": LINES.upper(),
+    "json lines, no last newline": LINES.strip(),
+    "json lines, gzip": gzip.compress(LINES.encode()),
+    "csv": CSV,
+    "csv, gzip": gzip.compress(CSV.encode()),
+    "csv, BOM, CRLF": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "csv, CR": CSV.replace("\n", "\r"),
+    "tsv": CSV.replace(",", "\t"),
+    "tsv, UTF-16": CSV.replace(",", "\t").encode("utf-16"),
+    "pipes": CSV.replace(",", "|"),
+    "semicolons, decimal commas": "sep=;\n" + CSV.replace(",", ";").replace(".", ","),
+    "all quoted": '"' + CSV.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "padded": CSV.replace(",", " , "),
+    "title rows": "[Draft] Label export, January\nFraud team,,,,\n\n" + CSV,
+    "blank rows": CSV.replace("\n", "\n\n,,,,\n  \n"),
+    "header case": CSV.upper(),
+    "usual other names": CSV.replace("ts,prediction,score,label", "Event Time,y_pred,proba,y_true"),
+    "pandas index and floats": "".join(f",{line}\n" for line in CSV.split()).replace(
+        ",7,", ",7.0,"
+    ),
+    "a note in Latin-1 over two lines": CSV.replace("\n", ',"é\nè"\n')
+    .replace('"é\nè"', "note", 1)
+    .encode("latin-1"),
+    "truth values, per cent": CSV.replace("1,0.93,0", "TRUE,93%,FALSE"),
+    "day first": dated("02/01/2026 12:00", "13/01/2026 12:00"),
+    "month first": dated("1/2/2026 12:00 PM", "1/13/2026 12:00 PM"),
+    "newest first": "\n".join(CSV.split()[i] for i in (0, 2, 1)),
+    "parquet": parquet(),
+    "parquet, gzip": gzip.compress(parquet()),
+    "parquet, rich types": parquet(
+        id=pa.array([Decimal(7), Decimal(8)]),
+        ts=pa.array(
+            [datetime.fromtimestamp(t / 1000, UTC) for t in TIMES], pa.timestamp("ns", "CET")
+        ),
+        prediction=[True, False],
+        score=[Decimal("0.930"), Decimal("0.125")],
+        label=pa.array(["no", "yes"]).dictionary_encode(),
+    ),
+    "parquet, score vectors": parquet(id=[7.0, 8.0], score=[[0.07, 0.93], [0.875, 0.125]]),
+}
+
+
+def as_tuple(rows):
+    return tuple(c.tolist() for c in (rows.id, rows.ts, rows.predicted, rows.score, rows.label))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_events(tmp_path, form):
+    result = read(tmp_path, FORMS[form])
+    assert (as_tuple(result.predictions), result.stream.rejects) == (EXPECTED, {})
+
+
+@pytest.mark.parametrize("form", ["json lines", "csv, gzip", "parquet"])
+def test_a_pipe_is_read_like_a_file(tmp_path, monkeypatch, form):
+    out, into = os.pipe()
+    os.write(into, FORMS[form].encode() if isinstance(FORMS[form], str) else FORMS[form])
+    os.close(into)
+    with os.fdopen(out) as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        assert as_tuple(read(tmp_path, paths=["-"]).predictions) == EXPECTED
+
+
+def test_a_parquet_uuid_is_the_id_in_its_usual_spelling(tmp_path):
+    ids = [uuid.UUID(int=7), uuid.UUID(int=8)]
+    content = parquet(id=pa.array([one.bytes for one in ids], pa.uuid()))
+    assert read(tmp_path, content).predictions.id.tolist() == hashed(*map(str, ids))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        parquet(case=[{"ref": "a"}, {"ref": "b"}]),
+        parquet(case=['{"ref": "a"}', '{"ref": "b"}']),
+        "case.ref,ts,prediction\na,1,1\nb,2,0\n",
+    ],
+    ids=["struct", "json in a cell", "flattened"],
+)
+def test_a_nested_path_reaches_into_columns(tmp_path, content):
+    result = read(tmp_path, content, fields={"id": "case.ref"})
+    assert result.predictions.id.tolist() == hashed("a", "b")
+
+
+def test_a_date_that_nothing_settles_is_refused_naming_the_setting(tmp_path):
+    content = "ts,prediction\n01-09-2018,1\n"
+    with pytest.raises(InputError, match=r"row 2: '01-09-2018'.*date_order"):
+        read(tmp_path, content)
+    ts = read(tmp_path, content, files={"date_order": "day-first"}).predictions.ts
+    assert ts == datetime(2018, 9, 1, tzinfo=UTC).timestamp() * 1000
+
+
+def test_dates_in_both_orders_are_refused(tmp_path):
+    with pytest.raises(InputError, match="date_order"):
+        read(tmp_path, dated("13/01/2026", "01/13/2026"))
+
+
+def test_bad_rows_are_summed_up_with_their_places(tmp_path):
+    result = read(tmp_path, "Title\n" + CSV + "9,1\n9,soon,1,0.5,1\n9,never,1,0.5,1\n")
+    assert as_tuple(result.predictions) == EXPECTED
+    first, second = result.stream.reject_summary
+    assert first.startswith("2 × bad_time") and "row 6" in first and "'soon'" in first
+    assert second.startswith("1 × bad_row") and "row 5" in second
+
+
+def test_an_unclosed_quote_does_not_swallow_rows_in_silence(tmp_path):
+    content = 'prediction,label,note\n1,1,a\n1,1,"oops\n' + "0,0,b\n" * 50
+    with pytest.raises(InputError, match="quote"):
+        read(tmp_path, content)
+
+
+def test_an_oversized_or_cut_line_costs_only_itself(tmp_path):
+    huge = json.dumps({"prediction": 1, "pad": "x" * 3_000_000})
+    result = read(tmp_path, f'{huge}\n{LINES}{{"id": 9, "predi')
+    assert as_tuple(result.predictions) == EXPECTED
+    assert result.stream.rejects == {"too_large": 1, "bad_json": 1}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("id,prediction\n", "no predictions"),
+        ("a,b\n1,2\n", "no header with"),
+        ("prediction,prediction\n1,0\n", "two columns"),
+        ('[{"prediction": 1}]', "JSON array"),
+        ('{\n  "prediction": 1\n}', "not JSON"),
+        ('{"flag": 1}', "it has flag"),
+        ("score,label\n0.5,1\n", "threshold"),
+        (b"PK\x03\x04....", "Excel"),
+        (parquet()[:-20], "Parquet"),
+        (gzip.compress(CSV.encode())[:-20], "ended before"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "bytes",
+)
+def test_a_file_that_yields_nothing_is_an_error_with_its_cause(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, content)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.csv: No such file"):
+        read(tmp_path, paths=[tmp_path / "gone.csv"])
+
+
+@pytest.mark.parametrize("form", ["csv", "csv, gzip", "json lines", "parquet, rich types"])
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path, form):
+    rng, content, refused = random.Random(0), FORMS[form], 100
+    for _ in range(refused):
+        with contextlib.suppress(InputError):
+            read(tmp_path, damage(rng, content.encode() if isinstance(content, str) else content))
+            refused -= 1
+    assert refused
+
+
+def test_a_long_export_in_another_encoding_is_read_to_its_end(tmp_path):
+    rows = "prediction,city\n" + "1,Åre\n0,Öre\n" * 200_000 + "1,Åre,é\n"
+    result = read(tmp_path, rows.encode("latin-1"), defaults={"segments": ["city"]})
+    assert (len(result.predictions), result.stream.rejects) == (400_000, {"bad_row": 1})
+    assert len(set(result.predictions.segments[:, 0].tolist())) == 2
+
+
+def test_a_long_file_is_read_again_once_it_has_shown_its_date_order(tmp_path):
+    rows = "ts,prediction\n" + "01/02/2026,1\n" * 100_000 + "13/02/2026,1\n" * 300_000
+    result = read(tmp_path, rows)
+    assert (len(result.predictions), result.stream.rejects) == (400_000, {})
+    assert result.predictions.ts[-1] - result.predictions.ts[0] == 12 * DAY
