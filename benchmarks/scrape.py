@@ -17,6 +17,7 @@ import numpy as np
 
 from monitor.config import parse_config
 from monitor.outputs.http import serve
+from monitor.readings.reading import VERDICTS
 from monitor.times import DAY, HOUR
 from tests.support.snapshots import readings, snapshot
 
@@ -27,7 +28,9 @@ def wide(models, segment_values):
     names = [f"model-{n}" for n in range(models)] + ["model-0"] * segment_values
     segments = [("", "")] * models + [("merchant", str(n)) for n in range(segment_values)]
     shapes = product((HOUR, DAY, 7 * DAY), ("settled", "live"))
-    return snapshot(*(readings(names, *shape, segment=segments) for shape in shapes))
+    changed = np.arange(len(names)) % 100 == 0
+    verdict = np.where(changed, VERDICTS.index("model_change"), VERDICTS.index("stable"))
+    return snapshot(*(readings(names, *s, segment=segments, verdict=verdict) for s in shapes))
 
 
 def scrape(url):
@@ -47,11 +50,12 @@ def ingest_until(done):
             return
 
 
-def measure(client, snap, repeats):
+def measure(client, snap, segments, repeats):
     def fresh():
         return replace(snap, report=replace(snap.report))
 
-    with serve(parse_config({"listen": "127.0.0.1:0"}), fresh) as url:
+    config = parse_config({"listen": "127.0.0.1:0", "http": {"segment_metrics": segments}})
+    with serve(config, fresh) as url:
         _, lines = client.apply(scrape, [url])
         start = time.process_time()
         idle = median(client.apply(scrape, [url])[0] for _ in range(repeats))
@@ -65,12 +69,13 @@ def main():
     print("| Shape | Lines | Idle | Beside a busy thread | CPU | Share of a core at 15 s |")
     print("|---|---|---|---|---|---|")
     with get_context("spawn").Pool(1) as client:
-        for name, shape, repeats in (
-            ("100 models", (100, 0), 21),
-            ("1,000 models", (1000, 0), 5),
-            ("10,000 segment values", (1, 10_000), 3),
+        for name, shape, segments, repeats in (
+            ("100 models", (100, 0), "all", 21),
+            ("1,000 models", (1000, 0), "all", 5),
+            ("10,000 segment values", (1, 10_000), "all", 3),
+            ("The same, 1% changed, only those served", (1, 10_000), "changed", 5),
         ):
-            lines, idle, busy, cpu = measure(client, wide(*shape), repeats)
+            lines, idle, busy, cpu = measure(client, wide(*shape), segments, repeats)
             times = " | ".join(f"{seconds * 1000:,.0f} ms" for seconds in (idle, busy, cpu))
             print(f"| {name} | {lines:,} | {times} | {cpu / SCRAPE_INTERVAL:.1%} |")
 

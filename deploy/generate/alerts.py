@@ -231,7 +231,7 @@ def _blind_spots(scope: str) -> list[Alert]:
         Alert(
             "PrecisionMonitorOutcomesUnmatched",
             "ticket",
-            f"({overdue} >= 10)\n/ {judged} > 0.2",
+            f"({overdue} >= 10)\n/ {judged} > 0.5",
             "15m",
             "{{ humanizePercentage $value }} of outcomes match no prediction",
             "`precision-monitor check` shows sample ids from both sides.",

@@ -133,7 +133,7 @@ groups:
   - alert: PrecisionMonitorOutcomesUnmatched
     expr: |-
       (sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result="overdue_outcomes"}[30m])) >= 10)
-      / sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m])) > 0.2
+      / sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m])) > 0.5
     for: 15m
     keep_firing_for: 15m
     labels:

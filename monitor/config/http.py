@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
@@ -30,6 +30,7 @@ def _address(address: str) -> str:
 
 
 Address = Annotated[str, AfterValidator(_address)]
+SegmentMetrics = Literal["all", "changed"]
 
 
 class Tls(Section):
@@ -45,8 +46,8 @@ class HttpConfig(Section):
     """The environment variable that holds the token. All but the probes then need that token."""
     token_file: ConfigPath | None = None
     """The file that holds the token, in place of `token_env`."""
-    segment_metrics: bool = True
-    """Whether /metrics has the readings of segments. The page has them either way."""
+    segment_metrics: SegmentMetrics = "all"
+    """`changed` keeps /metrics to the segments whose verdict is a shift or a change."""
 
     def read_token(self) -> bytes | None:
         """The config holds only where the token is, so no dump of it can give the token away."""

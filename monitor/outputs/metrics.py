@@ -7,6 +7,7 @@ from threading import Lock
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from monitor.config.http import SegmentMetrics
 from monitor.health import Health, Snapshot
 from monitor.outputs.metrics_readings import render_readings
 from monitor.readings.report import ModelStatus, Report
@@ -16,7 +17,7 @@ from monitor.times import NEVER, SECOND, format_duration
 class Exposition:
     """Renders each Report at most once, and only when it is asked for."""
 
-    def __init__(self, segments: bool = True) -> None:
+    def __init__(self, segments: SegmentMetrics = "all") -> None:
         self._segments = segments
         self._process = ProcessCollector(registry=None)
         self._lock = Lock()

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.config.http import SegmentMetrics
 from monitor.readings.reading import BASELINE_RATES, COUNTS, ESTIMATES, VERDICTS, Readings
 from monitor.times import NEVER, SECOND, format_duration
 
@@ -29,14 +30,13 @@ _AVERAGED = ("precision", "recall", "f1")
 _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
-def render_readings(blocks: Sequence[Readings], segments: bool = True) -> bytes:
+def render_readings(blocks: Sequence[Readings], segments: SegmentMetrics) -> bytes:
     """Segments and averages have families of their own, so that sums never count twice."""
     if not blocks:
         return b""
     table = _Table(blocks)
-    scopes = {"classifier_": ~table.segmented}
-    if segments:
-        scopes["classifier_segment_"] = table.segmented
+    wanted = (table.verdict > VERDICTS.index("stable")) | (segments == "all")
+    scopes = {"classifier_": ~table.segmented, "classifier_segment_": table.segmented & wanted}
     parts: list[bytes] = []
     for prefix, rows in scopes.items():
         by_class = np.flatnonzero(rows & ~table.averaged)

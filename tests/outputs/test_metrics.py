@@ -109,8 +109,14 @@ def test_segments_and_averages_stay_out_of_the_plain_families():
         assert all(set(row) == {"model", "window", "view"} | labels for row, _ in found)
 
 
-def test_segment_metrics_can_be_left_out():
-    assert b"classifier_segment_" not in render(everything(), segments=False)
+def test_segments_can_be_kept_to_those_that_changed():
+    segments = [("country", verdict) for verdict in VERDICTS]
+    block = readings(["a"] * len(VERDICTS), segment=segments, verdict=np.arange(len(VERDICTS)))
+    found = samples(render(snapshot(block), segments="changed"), "classifier_segment_predictions")
+    assert {row["segment_value"] for row, _ in found} == set(VERDICTS) - {
+        "stable",
+        "insufficient_data",
+    }
 
 
 def test_notes_and_mixes_land_on_their_own_row_once():

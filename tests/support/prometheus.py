@@ -82,8 +82,13 @@ def prometheus(folder, *targets, rules=(), alertmanager=None, interval="1s"):
     if alertmanager:
         receivers = [{"targets": [urlsplit(alertmanager).netloc]}]
         config["alerting"] = {"alertmanagers": [{"static_configs": receivers}]}
-    storage = f"--storage.tsdb.path={folder / 'prometheus'}"
-    with _server([program("prometheus"), storage], folder / "prometheus.yml", config) as url:
+    command = [
+        program("prometheus"),
+        f"--storage.tsdb.path={folder / 'prometheus'}",
+        # An alert may fire before Alertmanager is discovered, and would then wait a minute.
+        f"--rules.alert.resend-delay={interval}",
+    ]
+    with _server(command, folder / "prometheus.yml", config) as url:
         yield Prometheus(url)
 
 

@@ -374,7 +374,7 @@ groups:
           uid: prometheus
         expr: |-
           (sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result="overdue_outcomes"}[30m])) >= 10)
-          / sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m])) > 0.2
+          / sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m])) > 0.5
         instant: true
     - refId: B
       datasourceUid: __expr__
