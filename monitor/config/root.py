@@ -38,6 +38,10 @@ class Config(Section):
     listen: Address = "127.0.0.1:9733"
     http: HttpConfig = HttpConfig()
     state_dir: ConfigPath = Field(Path("state"), validate_default=True)
+    cluster: bool = False
+    """Share the work with the other members of `kafka.group_id`."""
+    shards: int = Field(12, ge=1, le=1024)
+    """How many parts a cluster's work is cut into, and so the most members that can share it."""
     log_format: Literal["text", "json"] = "text"
     windows: tuple[Span, ...] = Field((HOUR, DAY, 7 * DAY), min_length=1, max_length=12)
     step: Span = MINUTE
