@@ -8,12 +8,18 @@ import click
 @click.command()
 @click.option("-c", "--config", "path", type=click.Path(path_type=Path), help="The config file.")
 @click.option("--json", "as_json", is_flag=True, help="Print every reading, one to a line.")
+@click.option(
+    "--html",
+    type=click.Path(path_type=Path, dir_okay=False, writable=True),
+    help="Also write a self-contained report to this file.",
+)
 @click.option("--every", metavar="DURATION", help="Between readings.  [default: shortest window]")
 @click.option("--horizon", metavar="DURATION", help="For separate outcomes, without a config.")
 @click.argument("events", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
 def replay(
     path: Path | None,
     as_json: bool,
+    html: Path | None,
     every: str | None,
     horizon: str | None,
     events: tuple[Path, ...],
@@ -31,6 +37,7 @@ def replay(
     from monitor.engine import Engine
     from monitor.join import Join
     from monitor.logs import set_up_logs
+    from monitor.outputs.account.postmortem import Postmortem
     from monitor.outputs.progress import progress_bar
     from monitor.outputs.timeline import Timeline, summary
     from monitor.replay import Replay
@@ -40,6 +47,10 @@ def replay(
 
     if path and horizon:
         raise click.UsageError("with a config, set `horizon` there")
+    if html and not html.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {html.parent}", param_hint="--html")
+    if html and html.resolve() in [one.resolve() for one in (*events, path) if one]:
+        raise click.BadParameter("it would replace one of the inputs", param_hint="--html")
     config = load_config(path) if path else parse_config({"defaults": {"horizon": horizon}})
     try:
         interval = parse_duration(every) if every else min(config.windows)
@@ -59,9 +70,12 @@ def replay(
             catalog, stack.enter_context(closing(Join(catalog))), given_baselines(catalog)
         )
         timeline, encoder = Timeline(), msgspec.json.Encoder()
+        postmortem = Postmortem(engine.ledger)
         with progress_bar("Replaying") as show:
             for readings in Replay(engine, interval).run(stream):
                 show(stream.progress)
+                if html:
+                    postmortem.see(readings)
                 if as_json:
                     click.echo(encoder.encode_lines(readings.rows()), nl=False)
                 else:
@@ -70,3 +84,7 @@ def replay(
         totals = summary(engine.events, engine.join.totals, engine.join.waiting_outcomes)
         for line in (totals, *stream.reject_summary):
             click.echo(line, err=True)
+        if html:
+            from monitor.outputs.web.render import write_report
+
+            write_report(html, list(postmortem.accounts()), totals)

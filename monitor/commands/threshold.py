@@ -9,7 +9,7 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 
 
 @click.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=_FILE, required=False)
 @click.option("--precision", type=float, help="The precision to reach, with the most recall.")
 @click.option("--capacity", type=float, help="The flags that can be reviewed in a day.")
 @click.option("--false-alarm-cost", type=float, help="With --miss-cost: the cheapest threshold.")
@@ -18,18 +18,25 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 @click.option("--per-day", type=float, help="Predictions a day.  [default: from the times]")
 @click.option("--curve", is_flag=True, help="Also give the precision-recall curve.")
 @click.option("--confirm", type=_FILE, help="Confirm on this file, not on half of FILE.")
-@click.option("-c", "--config", "path", type=_FILE, help="For field names and classes.")
-@click.option("--model", help="The model whose rows to use.")
+@click.option(
+    "-c", "--config", "path", type=_FILE, help="For field names and classes, or the daemon."
+)
+@click.option("--model", help="The model whose rows to use; without FILE, the one to ask about.")
+@click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def threshold(
-    file: Path,
+    file: Path | None,
     confirm: Path | None,
     path: Path | None,
     model: str | None,
+    url: str | None,
     as_json: bool,
     **wanted: Any,
 ) -> None:
-    """Advise a threshold, from a FILE of scored, labelled cases."""
+    """Advise a threshold, from a FILE of scored, labelled cases.
+
+    With --model and no FILE, ask a running daemon, which knows today's prevalence.
+    """
     import json
 
     from pydantic import ValidationError
@@ -38,7 +45,6 @@ def threshold(
     from monitor.logs import set_up_logs
     from monitor.outputs.advice import advice_lines
     from monitor.readings.advice import Goal
-    from monitor.sources.cases import advise_from_files
 
     try:
         goal = Goal(**wanted)
@@ -47,5 +53,14 @@ def threshold(
         option = "".join(f"--{name}: ".replace("_", "-") for name in fault["loc"])
         raise click.UsageError(option + fault["msg"].removeprefix("Value error, ")) from None
     set_up_logs()
-    advice = advise_from_files(file, confirm, load_config(path) if path else None, model, goal)
+    if file and not url:
+        from monitor.sources.cases import advise_from_files
+
+        advice = advise_from_files(file, confirm, load_config(path) if path else None, model, goal)
+    elif model and not (file or confirm):
+        from monitor.outputs.client import ask
+
+        advice = json.loads(ask(url, path, "threshold", {"name": model} | goal.model_dump()))
+    else:
+        raise click.UsageError("give either FILE (and --confirm), or --model (and --url)")
     click.echo(json.dumps(advice) if as_json else "\n".join(advice_lines(goal, advice)))

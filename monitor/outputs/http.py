@@ -28,6 +28,7 @@ from monitor.config.http import Tls, split_address
 from monitor.errors import InputError, MonitorError
 from monitor.health import Snapshot
 from monitor.outputs.metrics import Exposition
+from monitor.outputs.web import blueprint
 from monitor.times import SECOND
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ def create_app(config: Config, snapshot: Callable[[], Snapshot]) -> Flask:
     app = Flask(__name__, static_folder=None)
     token = config.http.read_token()
     exposition = Exposition(config.http.segment_metrics)
+    app.register_blueprint(blueprint(snapshot))
 
     @app.before_request
     def guard() -> Response | None:

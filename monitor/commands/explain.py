@@ -1,0 +1,33 @@
+"""`explain`: what happened to a model, in plain words."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("model")
+@click.option("--at", metavar="TIME", help="Where the windows end, like 2027-01-01T12:00Z.")
+@click.option("--window", metavar="DURATION", help="[default: the most telling]")
+@click.option("--view", type=click.Choice(["settled", "early", "live"]), help="Likewise.")
+@click.option("--class", "class_", metavar="NAME", help="Likewise.")
+@click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
+@click.option(
+    "-c", "--config", "path", type=click.Path(path_type=Path), help="The daemon's config."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the whole account as JSON.")
+def explain(
+    model: str,
+    class_: str | None,
+    url: str | None,
+    path: Path | None,
+    as_json: bool,
+    **query: str | None,
+) -> None:
+    """Ask a running daemon what happened to MODEL."""
+    from monitor.outputs.account.schema import Account
+    from monitor.outputs.account.terminal import account_lines
+    from monitor.outputs.client import ask
+
+    body = ask(url, path, "model", {"name": model, "class": class_} | query)
+    click.echo(body if as_json else "\n".join(account_lines(Account.model_validate_json(body))))

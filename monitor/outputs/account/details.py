@@ -1,0 +1,113 @@
+"""The counts behind a reading: the confusion matrix, the outcomes' coverage and the scores."""
+
+import numpy as np
+
+from monitor.bands import EDGES, NO_SCORE, coarsen
+from monitor.counts.cells import Cells, Ints, model_of
+from monitor.outputs.account.schema import Confusion, Labels, Reading, Scores
+from monitor.readings.baseline import Baseline
+from monitor.readings.cohort import Cohort, Window
+from monitor.readings.delays import delay_cells, quantiles
+from monitor.readings.outcomes import observe
+from monitor.stats.arrays import Floats, total_by
+from monitor.times import SECOND
+
+_MOST_CLASSES = 8
+_BINS = 20
+
+
+def shown_classes(cohort: Cohort, cells: Cells, reading: Reading) -> Ints:
+    """The class in question and those most confused with it, in the config's order."""
+    own = cohort.settings.classes.index(reading.class_)
+    pairs = cells[((cells.predicted == own) | (cells.label == own)) & (cells.label >= 0)]
+    confused = total_by((cohort.classes,), (pairs.predicted + pairs.label - own,), pairs.count)
+    confused[own] = np.inf
+    return np.sort(np.argsort(-confused, kind="stable")[:_MOST_CLASSES])
+
+
+def confusion(cohort: Cohort, window: Window, reading: Reading, shown: Ints) -> Confusion | None:
+    if reading.view == "live":
+        return None
+    cells = observe(cohort, reading.view, [window]).cells
+    shape, index = (cohort.classes, cohort.classes + 1), (cells.predicted, cells.label + 1)
+    table = total_by(shape, index, cells.count)[np.ix_(shown, shown + 1)].astype(int)
+    return Confusion(
+        classes=[cohort.settings.classes[k] for k in shown],
+        counts=[
+            row if k or reading.view == "settled" else None
+            for k, row in zip(shown, table.tolist(), strict=True)
+        ],
+    )
+
+
+def labels(cohort: Cohort, window: Window, cells: Cells, shown: Ints) -> list[Labels]:
+    total, heard = (
+        total_by((cohort.classes,), (cells.predicted,), counts)
+        for counts in (cells.count, cells.count * (cells.label >= 0))
+    )
+    delays = delay_cells(cohort.history, model_of(cohort.series), window.start, window.end)
+    median, p95 = quantiles(delays, 1, cohort.classes, [0.5, 0.95])[:, 0] / SECOND
+    return [
+        Labels(
+            class_=cohort.settings.classes[k],
+            predictions=int(total[k]),
+            coverage=heard[k] / total[k] if total[k] else None,
+            median_delay_seconds=None if np.isnan(median[k]) else median[k],
+            p95_delay_seconds=None if np.isnan(p95[k]) else p95[k],
+        )
+        for k in shown
+    ]
+
+
+def scores(
+    cohort: Cohort, cells: Cells, baseline: Baseline | None, reading: Reading, *, coarse: bool
+) -> Scores | None:
+    """With three or more classes, those of the predictions of the class in question."""
+    binary, own = cohort.settings.binary, cohort.settings.classes.index(reading.class_)
+
+    def by_band(band: Ints, predicted: Ints, amount: Floats) -> Floats | None:
+        kept = (band != NO_SCORE) & (binary | (predicted == own))
+        total = total_by((len(EDGES),), (band,), amount * kept)
+        return total / total.sum() if total.any() else None
+
+    now, then, expected = by_band(cells.band, cells.predicted, cells.count), None, None
+    if now is None:
+        return None
+    if baseline and baseline.scored:
+        sample = baseline.sample
+        then = by_band(sample.band, sample.predicted, sample.count)
+        coarse |= bool((coarsen(sample.band) == sample.band).all())
+        negative, positive = (
+            by_band(sample.band, sample.predicted, sample.mass * (sample.label == label))
+            for label in (0, 1)
+        )
+        covered = sample.mass[sample.label < 0].sum() <= 0.01 * sample.count.sum()
+        if binary and covered and negative is not None and positive is not None:
+            if baseline.prevalence:
+                then = negative + baseline.prevalence * (positive - negative)
+            if reading.prevalence:
+                expected = negative + reading.prevalence.value * (positive - negative)
+
+    edges = _edges(now if then is None else (now + then) / 2, coarse)
+    # What lies beyond the ends is counted in the first and last bins.
+    starts = [0, *(edges[1:-1] + 1)]
+    now_, then_, expected_ = (
+        None if shares is None else np.add.reduceat(shares, starts).tolist()
+        for shares in (now, then, expected)
+    )
+    return Scores(edges=EDGES[edges].tolist(), now=now_ or [], baseline=then_, expected=expected_)
+
+
+def _edges(shares: Floats, coarse: bool) -> Ints:
+    """The places in EDGES that come nearest to even bins over nearly all of the scores."""
+    usable = np.arange(1, len(EDGES) - 1)
+    if coarse:
+        usable = usable[coarsen(usable + 1) == usable + 1]
+    first, last = shares.cumsum().searchsorted([0.0005, 0.9995])
+    low = (usable.searchsorted(first - 1, "right") - 1).clip(0, len(usable) - 2)
+    high = usable.searchsorted(last).clip(low + 1, len(usable) - 1)
+    span = EDGES[usable[[low, high]]]
+    if span[0] >= 0 and 0.5 < span[1] <= 1:
+        span = np.array([0, 1])
+    wanted = np.linspace(span[0], span[1], _BINS // (2 if coarse else 1) + 1)
+    return np.unique(usable[np.abs(EDGES[usable] - wanted[:, None]).argmin(1)])

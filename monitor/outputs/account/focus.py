@@ -1,0 +1,105 @@
+"""Which of a model's readings tells the most."""
+
+from collections.abc import Sequence
+from enum import IntEnum, auto
+
+from monitor.outputs.account.question import Question
+from monitor.outputs.account.schema import Reading
+from monitor.readings.reading import VIEWS
+
+
+class Level(IntEnum):
+    EMPTY = auto()
+    COUNTED = auto()
+    ESTIMATED = auto()
+    """From predictions alone, which says less than even a few outcomes do."""
+    MEASURED = auto()
+    STABLE = auto()
+    HARMLESS_CHANGE = auto()
+    HARM_IN_A_SEGMENT = auto()
+    UNCONFIRMED = auto()
+    PRIOR_SHIFT = auto()
+    MODEL_CHANGE = auto()
+
+
+def most_telling(
+    readings: Sequence[Reading], floor: float | None, question: Question | None = None
+) -> Reading | None:
+    """`readings` are one model's at one time, with at least those of its segments' findings."""
+    whole = [r for r in readings if not r.segment and not r.average]
+    established = [r for r in whole if r.model_changed or r.prior_shifted]
+    if question:
+        whole = [
+            r
+            for r in whole
+            if question.view in (None, r.view)
+            and question.class_ in (None, r.class_)
+            and question.window in (None, r.length)
+        ]
+    harmed = harmed_segments(readings)
+    open_ = [r for r in whole if not _explained(r, established)]
+    return max(open_ or whole, key=lambda r: rank(r, floor, harmed), default=None)
+
+
+def harmed_segments(readings: Sequence[Reading]) -> list[Reading]:
+    return [r for r in readings if r.segment and not r.average and r.is_finding and r.harmful]
+
+
+def urgency(reading: Reading, floor: float | None, harmed: Sequence[Reading]) -> tuple[int, ...]:
+    """What would page someone comes first."""
+    level = _level(reading)
+    if any(reading.shares_window(part) and reading.class_ == part.class_ for part in harmed):
+        level = max(level, Level.HARM_IN_A_SEGMENT)
+    return level == Level.MODEL_CHANGE, reading.below(floor), level
+
+
+def rank(reading: Reading, floor: float | None, harmed: Sequence[Reading]) -> tuple[float, ...]:
+    """A short window dilutes a finding the least. Without one, a long window knows the most."""
+    decided = reading.verdict != "insufficient_data"
+    length = -reading.length if decided else reading.length
+    size = change_size(reading) if reading.is_finding else reading.flagged or 0
+    return *urgency(reading, floor, harmed), -VIEWS.index(reading.view), length, size
+
+
+def change_size(reading: Reading) -> float:
+    """The distance from the baseline that the bounds of precision or recall vouch for."""
+    pairs = (reading.precision, reading.then.precision), (reading.recall, reading.then.recall)
+    gaps = [
+        max(now.lower - then, then - now.upper) for now, then in pairs if now and then is not None
+    ]
+    return max(gaps, default=0)
+
+
+def prior_harms(reading: Reading) -> bool:
+    # Of `both`, `harmful` speaks for the model's part alone.
+    if reading.verdict == "both":
+        return reading.prior_effect is not None and reading.prior_effect.value < 0
+    return reading.prior_shifted and reading.harmful
+
+
+def _level(reading: Reading) -> Level:
+    measured = reading.view != "live" and reading.precision is not None
+    rules = {
+        Level.MODEL_CHANGE: reading.model_changed and reading.harmful,
+        Level.PRIOR_SHIFT: prior_harms(reading),
+        Level.UNCONFIRMED: reading.is_finding and reading.harmful,
+        Level.HARMLESS_CHANGE: reading.is_finding,
+        Level.STABLE: measured and reading.verdict == "stable",
+        Level.MEASURED: measured,
+        Level.ESTIMATED: reading.precision is not None,
+        Level.COUNTED: reading.predictions > 0,
+    }
+    return next((level for level, holds in rules.items() if holds), Level.EMPTY)
+
+
+def _explained(reading: Reading, established: list[Reading]) -> bool:
+    """Whether another reading found the cause of a shift that began at about the same time."""
+    onset = reading.onset
+    return reading.verdict == "unconfirmed_shift" and any(
+        other.class_ == reading.class_
+        and onset is not None
+        and other.onset is not None
+        and onset < other.end
+        and abs(other.onset - onset).total_seconds() * 1000 <= reading.length
+        for other in established
+    )

@@ -1,0 +1,85 @@
+"""A model's readings at one time, present or past."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.outputs.account.question import UnknownModel
+from monitor.outputs.account.schema import Reading
+from monitor.readings.ledger import Ledger, Model
+from monitor.readings.memory import Memory
+from monitor.readings.reading import VIEWS, Readings
+from monitor.readings.report import Report
+from monitor.times import floor_to
+
+
+def ledger_of(report: Report, name: str | None = None) -> Ledger:
+    """Raises UnknownModel if it knows no model of that name."""
+    ledger = report.ledger
+    assert ledger is not None
+    if name is not None and name not in ledger.models and name not in ledger.config.models:
+        raise UnknownModel(f"there is no model named {name!r}")
+    return ledger
+
+
+def readings_at(report: Report, name: str, at: int | None) -> list[Readings]:
+    """Each view ends at `at`, or where it has come to if that is sooner."""
+    ledger = ledger_of(report, name)
+    model = ledger.models.get(name)
+    if model is None:
+        return []
+    if at is None:
+        return [
+            take(block, [row for row, one in enumerate(block.model) if one == name])
+            for block in report.readings
+            if name in block.model
+        ]
+    # One memory, so that a model change in the outcomes withdraws the live estimates.
+    found: list[Readings] = []
+    memory = Memory()
+    for view in VIEWS:
+        wanted = [min(at, model.timing.end(view))]
+        spans = [
+            (length, end)
+            for length in ledger.config.windows
+            for end in countable_ends(ledger, model, length, wanted)
+        ]
+        found += ledger.readings(view, [model], spans, memory)
+    return found
+
+
+def countable_ends(ledger: Ledger, model: Model, length: int, wanted: Iterable[int]) -> list[int]:
+    """The nearest ends, no later, of windows that the history can still count in full."""
+    history = ledger.history
+    oldest, ends = min(history.pages, default=model.first_prediction), set()
+    for time in wanted:
+        end = floor_to(time, history.step)
+        start = max(end - length, model.first_prediction)
+        if start < history.fine_since:
+            if length % history.span:
+                continue
+            end = floor_to(end, history.span)
+        if end > model.first_prediction and max(end - length, model.first_prediction) >= oldest:
+            ends.add(end)
+    return sorted(ends)
+
+
+def whole_only(model: Model) -> Model:
+    """Without its segments, which makes it far cheaper to evaluate."""
+    baselines = {era: all_[:1] for era, all_ in model.baselines.items()}
+    return replace(model, series=model.series[:1], baselines=baselines)
+
+
+def take(block: Readings, rows: Sequence[int]) -> Readings:
+    columns = {
+        name: column[list(rows)] if isinstance(column, np.ndarray) else [column[r] for r in rows]
+        for name, column in vars(block).items()
+        if isinstance(column, np.ndarray | list)
+    }
+    notes = {new: block.notes[old] for new, old in enumerate(rows) if old in block.notes}
+    return replace(block, **columns, notes=notes)  # type: ignore[arg-type]
+
+
+def documents(blocks: Iterable[Readings]) -> list[Reading]:
+    return [Reading.model_validate(row) for block in blocks for row in block.rows()]

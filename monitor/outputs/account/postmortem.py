@@ -1,0 +1,80 @@
+"""Follows a replay, to give each model's account at its worst and its course over the whole."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from monitor.outputs.account.build import account_of
+from monitor.outputs.account.focus import change_size, harmed_segments, rank
+from monitor.outputs.account.moment import documents, take
+from monitor.outputs.account.question import Question
+from monitor.outputs.account.schema import Account, Reading
+from monitor.readings.ledger import Ledger
+from monitor.readings.reading import VERDICTS, Readings, View
+from monitor.readings.report import Report
+from monitor.times import from_datetime
+
+_MOST_POINTS = 200
+
+
+class _Worst(NamedTuple):
+    rank: tuple[float, ...]
+    reading: Reading
+    ledger: Ledger
+    """As it was then, since the engine goes on to thin out and drop old counts."""
+
+
+class Postmortem:
+    def __init__(self, ledger: Callable[[], Ledger]) -> None:
+        self._ledger, self._config = ledger, ledger().config
+        self._worst: dict[str, _Worst] = {}
+        self._course: dict[tuple[View, int], list[Readings]] = defaultdict(list)
+
+    def see(self, block: Readings) -> None:
+        rows = [row for row, average in enumerate(block.average) if not average]
+        whole = take(block, [row for row in rows if not block.segment[row][0]])
+        self._course[block.view, block.window].append(whole)
+        found = [row for row in rows if block.verdict[row] > VERDICTS.index("stable")]
+        harmed = defaultdict(list)
+        for segment in harmed_segments(documents([take(block, found)])):
+            harmed[segment.model].append(segment)
+
+        ledger = cache(self._ledger)
+        for reading in documents([whole]):
+            name = reading.model
+            *kind, size = rank(reading, self._config.model(name).min_precision, harmed[name])
+            if not reading.is_finding:
+                size = max(map(change_size, harmed[name]), default=0)
+            # Where nothing went wrong, the latest reading stands for the model.
+            key = *kind, size, block.end
+            if name not in self._worst or key > self._worst[name].rank:
+                self._worst[name] = _Worst(key, reading, ledger())
+
+    def accounts(self) -> Iterator[Account]:
+        """The most urgent first."""
+        for _, reading, ledger in sorted(self._worst.values(), key=lambda w: w.rank, reverse=True):
+            end = from_datetime(reading.end)
+            question = Question.model_construct(
+                name=reading.model, at=end, window=reading.length, view=reading.view
+            )
+            clock = max(ledger.models[reading.model].timing.live, end) + 1
+            account = account_of(Report(clock, (), {}, {}, ledger), question)
+            if account.reading:
+                account = account.model_copy(update={"trend": self._trend(account.reading)})
+            yield account
+
+    def _trend(self, focus: Reading) -> list[Reading]:
+        places = [
+            (block, block.class_.index(focus.class_, block.model.index(focus.model)))
+            for block in self._course[focus.view, focus.length]
+            if focus.model in block.model
+        ]
+        # Thinning keeps the worst verdict of each stretch, so that a short incident still shows.
+        stride = -(-len(places) // _MOST_POINTS)
+        kept = [
+            max(places[n : n + stride], key=lambda place: place[0].verdict[place[1]])
+            for n in range(0, len(places), stride)
+        ]
+        points = documents(take(block, [row]) for block, row in kept)
+        return sorted([focus, *(p for p in points if p.end != focus.end)], key=lambda p: p.end)

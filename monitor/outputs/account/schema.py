@@ -1,0 +1,249 @@
+"""The documents of the JSON API. What is undefined or unknowable is null."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from monitor.readings.reading import View
+from monitor.times import parse_duration
+
+Verdict = Literal[
+    "insufficient_data", "stable", "unconfirmed_shift", "prior_shift", "model_change", "both"
+]
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        populate_by_name=True,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+    def to_json(self) -> str:
+        return self.model_dump_json(by_alias=True)
+
+
+class Interval(Document):
+    value: float
+    lower: float
+    upper: float
+
+    def side_of(self, mark: float | None) -> int:
+        """1 if surely above the mark, −1 if surely below it, and else 0."""
+        return 0 if mark is None else (self.lower > mark) - (self.upper < mark)
+
+
+class Rates(Document):
+    precision: float | None = None
+    recall: float | None = None
+    fpr: float | None = None
+    prevalence: float | None = None
+
+
+class Note(Document):
+    key: str
+    """The config key, or other topic, at stake."""
+    text: str
+
+
+class Reading(Document):
+    """A line of `replay --json`."""
+
+    model: str
+    class_: str | None = Field(alias="class")
+    average: str | None = None
+    segment: str
+    window: str
+    view: View
+    end: datetime
+    predictions: int
+    flagged: int | None
+    tp: int | None
+    fp: int | None
+    fn: int | None
+    tn: int | None
+    precision: Interval | None
+    recall: Interval | None
+    fpr: Interval | None
+    f1: Interval | None
+    prevalence: Interval | None
+    expected_precision: Interval | None
+    prior_effect: Interval | None
+    model_effect: Interval | None
+    verdict: Verdict
+    harmful: bool
+    onset: datetime | None
+    segment_mix: str | None
+    baseline: Rates | None
+    notes: list[Note]
+
+    @property
+    def length(self) -> int:
+        return parse_duration(self.window)
+
+    @property
+    def then(self) -> Rates:
+        return self.baseline or Rates()
+
+    @property
+    def flag_rate(self) -> float | None:
+        return (self.flagged or 0) / self.predictions if self.predictions else None
+
+    @property
+    def model_changed(self) -> bool:
+        return self.verdict in ("model_change", "both")
+
+    @property
+    def prior_shifted(self) -> bool:
+        return self.verdict in ("prior_shift", "both")
+
+    @property
+    def is_finding(self) -> bool:
+        return self.verdict not in ("stable", "insufficient_data")
+
+    def shares_window(self, other: "Reading") -> bool:
+        return (self.view, self.window) == (other.view, other.window)
+
+    def below(self, floor: float | None) -> bool:
+        return self.precision is not None and self.precision.side_of(floor) < 0
+
+
+class ReadingList(Document):
+    readings: list[Reading]
+
+
+class Story(Document):
+    """Plain sentences. Any but the first may be empty."""
+
+    what: str
+    why: str = ""
+    where: str = ""
+    action: str = ""
+    caveats: list[str] = []
+
+
+class Segment(Document):
+    reading: Reading
+    part: float | None
+    """Its share of the flags times the change in its own precision."""
+    share: float
+    """Of the model's predictions."""
+    baseline_share: float | None
+
+
+class Confusion(Document):
+    classes: list[str]
+    """At most eight: the class in question, and those most confused with it."""
+    counts: list[list[int] | None]
+    """By predicted and then true class. Null where the view does not use the outcomes."""
+
+
+class Labels(Document):
+    class_: str = Field(alias="class")
+    predictions: int
+    coverage: float | None
+    """The share of the predictions of this class that have an outcome."""
+    median_delay_seconds: float | None
+    """Of the outcomes that name this class."""
+    p95_delay_seconds: float | None
+
+
+class Scores(Document):
+    """Shares of the scored predictions in the bins between the edges."""
+
+    edges: list[float]
+    now: list[float]
+    baseline: list[float] | None
+    expected: list[float] | None
+    """The baseline's scores at the window's prevalence."""
+
+
+class Curve(Document):
+    threshold: list[float]
+    recall: list[float]
+    baseline_precision: list[float]
+    baseline_flags: list[float]
+    precision: list[float]
+    flag_rate: list[float]
+
+
+class Advice(Document):
+    """What `threshold --json` prints."""
+
+    averaging: str | None
+    cost_per_prediction: float | None = None
+    threshold: float | None = None
+    met: bool | None = None
+    precision: Interval | None = None
+    recall: Interval | None = None
+    flags: int | None = None
+    cases: int | None = None
+    flag_rate: float | None = None
+    flags_per_day: float | None = None
+    baseline_prevalence: float | None
+    prevalence: float | None
+    curve: Curve | None = None
+
+
+class Account(Document):
+    """What happened to one model, as one of its readings tells it."""
+
+    model: str
+    clock: datetime
+    at: datetime | None
+    """The past time that was asked about."""
+    story: Story
+    reading: Reading | None
+    """The one asked for, or else the most telling."""
+    readings: list[Reading] = []
+    """Of the whole model, in every class, window and view."""
+    trend: list[Reading] = []
+    """The same class, window and view at other times."""
+    segments: list[Segment] = []
+    """Findings first, and then by their part in the change."""
+    confusion: Confusion | None = None
+    labels: list[Labels] = []
+    scores: Scores | None = None
+    advice: Advice | None = None
+    no_advice: str | None = None
+    """Why there is none."""
+    target_precision: float | None = None
+    """What the advice aims for."""
+    classes: list[str]
+    confidence: float
+    min_precision: float | None
+    threshold: float | None
+    baseline_span: tuple[datetime, datetime] | None = None
+    last_prediction: datetime | None = None
+
+
+class Sparkline(Document):
+    """Plain, unweighted ratios over equal stretches of time: a shape, not an estimate."""
+
+    of: Literal["precision", "flag_rate"]
+    start: datetime
+    end: datetime
+    values: list[float | None]
+
+
+class Summary(Document):
+    model: str
+    headline: str
+    flags: list[str]
+    """What needs attention beside the verdict."""
+    reading: Reading | None
+    """The most telling one."""
+    last_prediction: datetime | None
+    trend: Sparkline | None = None
+
+
+class Overview(Document):
+    clock: datetime
+    models: list[Summary]
+    """The most urgent first."""
+
+
+class Failure(Document):
+    error: str

@@ -1,0 +1,148 @@
+"""Where a change is: which segments, and which classes."""
+
+from collections.abc import Sequence
+
+from monitor.counts.cells import segment_of
+from monitor.outputs.account.causes import went
+from monitor.outputs.account.focus import change_size
+from monitor.outputs.account.schema import Reading, Segment
+from monitor.outputs.account.words import listed, sentences
+from monitor.readings.ledger import Ledger, Model
+from monitor.readings.thresholds import Era
+
+_FOUND = {
+    "unconfirmed_shift": "an unconfirmed shift",
+    "prior_shift": "a prior shift",
+    "model_change": "a model change",
+    "both": "a model change and a prior shift",
+}
+
+
+def ranked_segments(
+    ledger: Ledger, model: Model, era: Era, focus: Reading, readings: Sequence[Reading]
+) -> list[Segment]:
+    whole, *parts = model.baselines[era]
+    # A segment that learned over another span cannot say what its share was.
+    shares = {
+        "=".join(ledger.segment_names[segment_of(series)]): part.sample.count.sum()
+        / whole.sample.count.sum()
+        for series, part in zip(model.series[1:], parts, strict=True)
+        if whole and part and part.span == whole.span
+    }
+    return [
+        Segment(
+            reading=reading,
+            part=_part(reading, focus),
+            share=reading.predictions / focus.predictions,
+            baseline_share=shares.get(reading.segment),
+        )
+        for reading in _segments_of(focus, readings)
+    ]
+
+
+def where(focus: Reading, readings: Sequence[Reading]) -> str:
+    segments = _segments_of(focus, readings)
+    inside = _within(focus, segments) if focus.is_finding else _despite(segments)
+    return sentences(inside, _other_classes(focus, readings))
+
+
+def _segments_of(focus: Reading, readings: Sequence[Reading]) -> list[Reading]:
+    return sorted(
+        (r for r in readings if r.segment and r.class_ == focus.class_ and r.shares_window(focus)),
+        key=lambda r: (r.is_finding, abs(_part(r, focus) or 0), r.predictions),
+        reverse=True,
+    )
+
+
+def _part(segment: Reading, whole: Reading) -> float | None:
+    if not (segment.precision and whole.flagged) or segment.then.precision is None:
+        return None
+    change = segment.precision.value - segment.then.precision
+    return change * (segment.flagged or 0) / whole.flagged
+
+
+def _within(focus: Reading, segments: list[Reading]) -> str:
+    def alike(segment: Reading) -> bool:
+        if focus.model_changed:
+            return segment.model_changed and segment.harmful == focus.harmful
+        return segment.prior_shifted and focus.prior_shifted and segment.harmful == focus.harmful
+
+    fields: dict[str, list[Reading]] = {}
+    for segment in segments:
+        fields.setdefault(segment.segment.partition("=")[0], []).append(segment)
+    shares = {
+        field: sum(one.predictions for one in values if alike(one))
+        for field, values in fields.items()
+        if any(map(alike, values))
+    }
+    if not shares or focus.segment_mix:
+        return ""
+    # A change in one country shows in every device; the field that confines it most is the clue.
+    field = min(shares, key=shares.__getitem__)
+    found = [one for one in fields[field] if alike(one)]
+    rest = [one for one in fields[field] if not alike(one)]
+    if not rest:
+        return f"It shows in every {field}." if len(found) > 1 else ""
+    stable = sum(one.verdict == "stable" for one in rest)
+    if not (stable or focus.model_changed):
+        return ""  # That would only name the segments that have the most data.
+    if stable == len(rest):
+        others = f"Every other {field} is stable."
+    elif all(_sides(one) & _sides(focus) for one in rest):
+        return ""  # The others lean the same way, on less data.
+    else:
+        others = f"It is not established in any other {field}, which may be for lack of data."
+    names = listed([one.segment for one in found])
+    return f"It shows in {names}{_figures(found[0]) if len(found) == 1 else ''}. {others}"
+
+
+def _sides(reading: Reading) -> set[tuple[str, int]]:
+    """The ways in which precision and recall surely lie off their baseline."""
+    pairs = ((name, getattr(reading, name)) for name in ("precision", "recall"))
+    sides = {(name, now.side_of(getattr(reading.then, name))) for name, now in pairs if now}
+    return {(name, side) for name, side in sides if side}
+
+
+def _despite(segments: list[Reading]) -> str:
+    found = sorted(
+        (one for one in segments if one.is_finding),
+        key=lambda one: (one.harmful, one.model_changed, change_size(one)),
+        reverse=True,
+    )
+    if not found:
+        return ""
+    first, *more = found
+    return sentences(
+        f"But there is {_FOUND[first.verdict]} in {first.segment}{_figures(first)}.",
+        f"See also {listed([one.segment for one in more])}." if more else "",
+    )
+
+
+def _figures(segment: Reading) -> str:
+    pairs = {
+        "precision": (segment.precision, segment.then.precision),
+        "recall": (segment.recall, segment.then.recall),
+    }
+    for name, (now, then) in pairs.items():
+        if now and then is not None and now.side_of(then) and segment.view != "live":
+            return f", where {name} {went(now, then)}"
+    return ""
+
+
+def _other_classes(focus: Reading, readings: Sequence[Reading]) -> str:
+    others = [
+        r
+        for r in readings
+        if not r.segment and r.class_ not in (None, focus.class_) and r.shares_window(focus)
+    ]
+    if not others:
+        return ""
+    found = [str(r.class_) for r in others if r.is_finding]
+    stable = sum(r.verdict == "stable" for r in others)
+    rest = len(others) - len(found) - stable
+    parts = [
+        f"{listed(found)} moved" if found else "",
+        f"{stable} {'is' if stable == 1 else 'are'} stable" if stable else "",
+        f"{rest} cannot be judged" if rest else "",
+    ]
+    return f"Of the other classes, {listed([part for part in parts if part])}."

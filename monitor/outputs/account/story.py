@@ -1,0 +1,255 @@
+"""The sentences that open an account: what moved, why, and what to do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from monitor.config import Config, ModelConfig
+from monitor.outputs.account.causes import baseline_flag_rate, went, why
+from monitor.outputs.account.focus import prior_harms
+from monitor.outputs.account.schema import Advice, Reading, Story
+from monitor.outputs.account.segments import where
+from monitor.outputs.account.words import (
+    bounded,
+    moment,
+    percent,
+    ratio,
+    roughly,
+    sentences,
+    when,
+)
+from monitor.readings.ledger import Model
+from monitor.readings.report import ModelStatus
+from monitor.times import from_datetime
+
+_SETTINGS = ("missing", "settle")
+"""The keys of the notes which say that the config does not describe the outcomes."""
+_REBASELINE = "set `baseline: {from: TIME}` to learn the new normal"
+
+
+@dataclass(frozen=True)
+class Situation:
+    config: Config
+    name: str
+    clock: int
+    at: int | None
+    model: Model | None
+    status: ModelStatus | None
+    """Of the present only."""
+    readings: Sequence[Reading]
+    focus: Reading | None
+
+    @property
+    def settings(self) -> ModelConfig:
+        return self.config.model(self.name)
+
+    @cached_property
+    def misdescribed(self) -> list[str]:
+        whole = (r for r in self.readings if not r.segment)
+        return list(dict.fromkeys(n.text for r in whole for n in r.notes if n.key in _SETTINGS))
+
+    @property
+    def silence(self) -> int:
+        """How long the model has made no prediction, if that is longer than any window can hide."""
+        silence = self.clock - self.model.last_prediction if self.model else 0
+        long = silence > min(self.config.windows) + self.config.grace
+        return silence if long and self.at is None else 0
+
+    @property
+    def feed_wait(self) -> int:
+        wait = self.status.feed_wait if self.status else 0
+        return wait if wait > self.config.grace + self.config.step else 0
+
+
+def tell(situation: Situation, advice: Advice | None = None, target: float | None = None) -> Story:
+    reading = situation.focus
+    if reading is None:
+        return Story(what=headline(situation), caveats=list(_delays(situation)))
+    if _distrusted(reading):
+        return Story(
+            what=headline(situation),
+            action=sentences(*situation.misdescribed),
+            caveats=list(_delays(situation)),
+        )
+    cause = why(reading, situation.settings.binary, situation.config.tolerance)
+    return Story(
+        what=headline(situation),
+        why=cause or _why_no_verdict(situation, reading),
+        where=where(reading, situation.readings),
+        action=sentences(_action(situation, reading, advice, target), *situation.misdescribed),
+        caveats=[*_caveats(situation, reading), *_delays(situation)],
+    )
+
+
+def headline(situation: Situation) -> str:
+    reading, floor = situation.focus, situation.settings.min_precision
+    if reading is None:
+        return _nothing(situation)
+    if not reading.predictions:
+        return f"There were no predictions in the {reading.window} up to {when(reading.end)}."
+    if _distrusted(reading):
+        return "The outcomes do not arrive as the config says, so these figures may be wrong."
+    of = "" if situation.settings.binary else f" of class {reading.class_}"
+    since = ""
+    if reading.onset and situation.model:
+        always = from_datetime(reading.onset) <= situation.model.first_prediction
+        since = " since the first predictions" if always else f" since about {when(reading.onset)}"
+    text = (_live if reading.view == "live" else _judged)(reading, of, since)
+    return f"{text} It is below the floor of {floor:g}." if reading.below(floor) else text
+
+
+def _distrusted(reading: Reading) -> bool:
+    """A model change stands on the outcomes that could be believed; lesser verdicts do not."""
+    return any(note.key in _SETTINGS for note in reading.notes) and not reading.model_changed
+
+
+def _judged(reading: Reading, of: str, since: str) -> str:
+    now, then = reading.precision, reading.then.precision
+    recall, recall0 = reading.recall, reading.then.recall
+    if now and then is not None and reading.is_finding and now.side_of(then):
+        return f"Precision{of} {went(now, then)}{since}."
+    if now is None:
+        reason = "no flag has a usable outcome" if reading.flagged else "nothing was flagged"
+        text = f"Precision{of} is unknown, because {reason}"
+    else:
+        state = "is stable at" if reading.verdict == "stable" else "is"
+        against = "" if then is None else f", against {ratio(then)} at the baseline"
+        text = f"Precision{of} {state} {bounded(now)}{against}"
+    if reading.verdict == "model_change" and recall and recall0 and recall.side_of(recall0):
+        return f"{text}, but recall {went(recall, recall0)}{since}."
+    if reading.is_finding:
+        count = "two things have" if reading.verdict == "both" else "something has"
+        return f"{text}, but {count} changed{since}."
+    return f"{text}."
+
+
+def _live(reading: Reading, of: str, since: str) -> str:
+    now, then = reading.precision, reading.then.precision
+    if reading.model_changed:
+        return f"No class mix explains the predictions{of}{since}."
+    rate, rate0 = reading.flag_rate or 0, baseline_flag_rate(reading)
+    if reading.verdict == "unconfirmed_shift":
+        moved = "moved"
+        if rate0 is not None:
+            moved = f"{'rose' if rate > rate0 else 'fell'} from {percent(rate0)}"
+        text = f"The flag rate{of} {moved} to {percent(rate)}{since}."
+        if now is None:
+            return text
+        return f"{text} Precision may be anywhere from {ratio(now.lower)} to {ratio(now.upper)}."
+    if now is None or then is None:
+        return (
+            f"Precision{of} is unknown in the live view; {percent(rate)} of "
+            f"{reading.predictions:,} predictions were flagged."
+        )
+    if reading.is_finding and now.side_of(then):
+        return f"Going by predictions alone, precision{of} {went(now, then)}{since}."
+    return (
+        f"Going by predictions alone, precision{of} should be {bounded(now)}, "
+        f"against {ratio(then)} at the baseline."
+    )
+
+
+def _nothing(situation: Situation) -> str:
+    model = situation.model
+    if model is None:
+        return "Waiting for this model's first prediction."
+    if situation.readings:
+        return "Nothing has settled in this view and window yet."
+    if situation.at is not None:
+        first = when(moment(model.first_prediction))
+        if situation.at < model.first_prediction + situation.config.step:
+            return f"This is before the first prediction, which came at {first}."
+        return "The history no longer holds the counts for this time."
+    if situation.silence:
+        return f"This model has made no prediction since {when(moment(model.last_prediction))}."
+    return "Waiting for the first step with predictions to end."
+
+
+def _why_no_verdict(situation: Situation, reading: Reading) -> str:
+    if reading.baseline is None:
+        learning = situation.status.learning if situation.status else None
+        return sentences("There is no baseline to compare with yet.", learning)
+    if not reading.predictions:
+        return ""
+    if reading.view == "live":
+        if any(note.key == "withdrawn" for note in reading.notes):
+            return "The estimates that assume the baseline's error rates are withdrawn."
+        if reading.precision is None:
+            return ""
+        return "That assumes the baseline's error rates, which only outcomes can confirm."
+    if reading.precision is None:
+        return ""
+    return "The data is too thin to call that either stable or changed."
+
+
+def _action(
+    situation: Situation, reading: Reading, advice: Advice | None, target: float | None
+) -> str:
+    if reading.segment_mix:
+        return (
+            f"Find out why the mix of {reading.segment_mix} moved. "
+            f"If it is here to stay, {_REBASELINE}."
+        )
+    if reading.model_changed and reading.harmful:
+        return "Look for a deploy, a broken feature or a new population from around that time."
+    if reading.verdict == "unconfirmed_shift":
+        if reading.view == "live":
+            return "Outcomes will tell which. Reviewing a random sample of recent cases is quicker."
+        if reading.recall is None:
+            return "Outcomes for a random sample of the unflagged cases would tell which."
+        return "More outcomes, or a longer window, may tell which."
+    if prior_harms(reading) or reading.below(situation.settings.min_precision):
+        return _move_threshold(advice, target)
+    if reading.is_finding:
+        return f"No harm is established. If this is here to stay, {_REBASELINE}."
+    return ""
+
+
+def _move_threshold(advice: Advice | None, target: float | None) -> str:
+    if not (advice and advice.precision and advice.recall and advice.prevalence and target):
+        return "A higher threshold may buy precision at the cost of recall; see `threshold FILE`."
+    at = f"At a prevalence of {percent(advice.prevalence)}"
+    gives = f"precision {bounded(advice.precision)} at recall {ratio(advice.recall.value)}"
+    if advice.met:
+        return f"{at}, a threshold of {advice.threshold:g} would give {gives}."
+    return (
+        f"{at}, no threshold surely reaches {target:g}. "
+        f"The best there is, {advice.threshold:g}, would give {gives}."
+    )
+
+
+def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
+    if reading.onset and (reading.end - reading.onset).total_seconds() * 1100 < reading.length:
+        yield "The window began before the change did, so its figures understate the change."
+    if reading.view != "live" and reading.precision and reading.recall is None and reading.flagged:
+        blind = reading.view == "early" or not (reading.fn or reading.tn)
+        if blind:
+            yield (
+                "Recall is unknown, since only flags have outcomes here. Prevalence and the two "
+                "effects, where shown, assume that it held."
+            )
+    others = [
+        other
+        for other in situation.readings
+        if not other.segment and other.class_ == reading.class_ and other is not reading
+    ]
+    if reading.is_finding:
+        calm = [r for r in others if r.view == reading.view and r.verdict == "stable"]
+        if shorter := [r.window for r in calm if r.length < reading.length]:
+            yield f"The last {shorter[0]} of the window is stable, so this may be over."
+    elif found := next((other for other in others if other.is_finding), None):
+        verdict = found.verdict.replace("_", " ")
+        yield f"The {found.view} view of {found.window} has another verdict: {verdict}."
+    yield from (note.text for note in reading.notes if note.key == "outcomes")
+
+
+def _delays(situation: Situation) -> Iterator[str]:
+    if situation.silence and situation.focus:
+        yield f"The last prediction was {roughly(situation.silence)} ago."
+    if situation.feed_wait:
+        wait = roughly(situation.feed_wait)
+        yield f"The outcome feed is silent, which holds the settled view back by {wait}."
+    if situation.model and situation.at is None:
+        first, settle = situation.model.first_prediction, situation.settings.settle_all
+        if situation.model.timing.settled <= first and first + settle > situation.clock:
+            yield f"The first predictions settle at {when(moment(first + settle))}."

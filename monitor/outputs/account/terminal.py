@@ -1,0 +1,59 @@
+"""An account as lines for a terminal."""
+
+import textwrap
+from collections.abc import Callable, Iterator
+
+from monitor.outputs.account.schema import Account, Interval, Reading
+from monitor.outputs.account.words import percent, printable, ratio, signed, when
+
+_WIDTH = 96
+_MOST_SEGMENTS = 5
+
+
+def account_lines(account: Account) -> Iterator[str]:
+    story, reading = account.story, account.reading
+    yield printable(f"{account.model}: {reading.verdict}" if reading else account.model)
+    for text in (story.what, story.why, story.where, story.action, *story.caveats):
+        yield from textwrap.wrap(printable(text), _WIDTH, break_on_hyphens=False)
+    if reading and reading.predictions:
+        yield from map(printable, _figures(account, reading))
+
+
+def _figures(account: Account, reading: Reading) -> Iterator[str]:
+    yield ""
+    yield (
+        f"The {reading.window} up to {when(reading.end)}, {reading.view} view: "
+        f"{reading.predictions:,} predictions, {reading.flagged:,} flagged"
+    )
+    yield f"  {'':<20}{'baseline':>9}{'now':>9}  {account.confidence * 100:g}% bounds"
+    then = reading.then
+    yield from _row("precision", then.precision, reading.precision, ratio)
+    yield from _row("  prior effect", None, reading.prior_effect, signed)
+    yield from _row("  model effect", None, reading.model_effect, signed)
+    yield from _row("prevalence", then.prevalence, reading.prevalence, percent)
+    yield from _row("recall", then.recall, reading.recall, ratio)
+    yield from _row("false positive rate", then.fpr, reading.fpr, percent)
+    if account.segments:
+        yield ""
+        yield "Precision by segment"
+    for segment in account.segments[:_MOST_SEGMENTS]:
+        one = segment.reading
+        for row in _row(one.segment, one.then.precision, one.precision, ratio, always=True):
+            yield f"{row:<58}  {one.verdict}"
+    yield ""
+    for view in dict.fromkeys(one.view for one in account.readings):
+        same = (r for r in account.readings if (r.view, r.class_) == (view, reading.class_))
+        yield f"{view:<9}" + ", ".join(f"{one.window} {one.verdict}" for one in same)
+
+
+def _row(
+    name: str,
+    then: float | None,
+    now: Interval | None,
+    show: Callable[[float], str],
+    *,
+    always: bool = False,
+) -> Iterator[str]:
+    if now or then is not None or always:
+        value = f"{show(now.value):>9}  {show(now.lower)} to {show(now.upper)}" if now else None
+        yield f"  {name:<20}{'' if then is None else show(then):>9}{value or 'unknown'.rjust(9)}"

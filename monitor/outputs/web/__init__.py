@@ -1,0 +1,26 @@
+"""The investigation page and the JSON API, which show the same accounts."""
+
+from collections.abc import Callable
+
+from flask import Blueprint, Response
+
+from monitor.health import Snapshot
+from monitor.outputs.web.api import api
+from monitor.outputs.web.desk import Desk
+from monitor.outputs.web.pages import pages
+from monitor.outputs.web.render import POLICY
+
+
+def blueprint(snapshot: Callable[[], Snapshot]) -> Blueprint:
+    web, desk = Blueprint("web", __name__), Desk(snapshot)
+    web.register_blueprint(pages(desk))
+    web.register_blueprint(api(desk), url_prefix="/api/v1")
+
+    @web.after_request
+    def protect(response: Response) -> Response:
+        response.headers["Content-Security-Policy"] = f"{POLICY}; frame-ancestors 'none'"
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Cache-Control"] = "no-store"
+        return response
+
+    return web

@@ -1,0 +1,87 @@
+"""The read-only JSON API."""
+
+from typing import Any
+
+from flask import Blueprint, Response, jsonify, request
+from pydantic.json_schema import models_json_schema
+
+from monitor.errors import InputError, MonitorError
+from monitor.outputs.account import schema
+from monitor.outputs.account.build import account_of
+from monitor.outputs.account.moment import documents, ledger_of, readings_at
+from monitor.outputs.account.overview import overview_of
+from monitor.outputs.account.question import Moment, Named, Question, parse
+from monitor.outputs.web.desk import Desk, status_of
+from monitor.readings.advice import Goal
+from monitor.readings.export import dump_export
+from monitor.readings.ledger import Ledger, Model
+from monitor.readings.model_advice import advise_model
+from monitor.readings.report import Report
+
+_DOCUMENTS = schema.Overview, schema.Account, schema.ReadingList, schema.Advice, schema.Failure
+
+
+def api(desk: Desk) -> Blueprint:
+    routes = Blueprint("api", __name__)
+
+    @routes.get("/models")
+    def models() -> Response:
+        return _json(desk.answer(overview_of).to_json())
+
+    @routes.get("/model")
+    def model() -> Response:
+        return _json(desk.answer(account_of, parse(Question, request.args)).to_json())
+
+    @routes.get("/readings")
+    def readings() -> Response:
+        return _json(desk.answer(_readings, parse(Moment, request.args)))
+
+    @routes.get("/threshold")
+    def threshold() -> Response:
+        wanted = request.args.to_dict()
+        name = parse(Named, {"name": wanted.pop("name", "")}).name
+        return _json(desk.answer(_advice, name, parse(Goal, wanted)))
+
+    @routes.get("/baseline")
+    def baseline() -> Response:
+        return _json(desk.answer(_baseline, parse(Named, request.args).name))
+
+    @routes.get("/schema")
+    def json_schema() -> Response:
+        kinds: Any = [(document, "serialization") for document in _DOCUMENTS]
+        return jsonify(models_json_schema(kinds)[1])
+
+    @routes.errorhandler(MonitorError)
+    def refuse(error: MonitorError) -> Response:
+        return _json(schema.Failure(error=str(error)).to_json(), status_of(error))
+
+    return routes
+
+
+def _readings(report: Report, asked: Moment) -> str:
+    blocks = readings_at(report, asked.name, asked.at)
+    return schema.ReadingList(readings=documents(blocks)).to_json()
+
+
+def _advice(report: Report, name: str, goal: Goal) -> str:
+    ledger, _ = _heard_from(report, name)
+    advice = schema.Advice.model_validate(advise_model(ledger, report.readings, name, goal))
+    return advice.model_dump_json(exclude_unset=True)
+
+
+def _baseline(report: Report, name: str) -> bytes:
+    if export := dump_export(*_heard_from(report, name)):
+        return export
+    status = report.models.get(name)
+    raise InputError(f"the model has no baseline yet. {(status and status.learning) or ''}".strip())
+
+
+def _heard_from(report: Report, name: str) -> tuple[Ledger, Model]:
+    ledger = ledger_of(report, name)
+    if name not in ledger.models:
+        raise InputError("the model has made no prediction yet")
+    return ledger, ledger.models[name]
+
+
+def _json(body: str | bytes, status: int = 200) -> Response:
+    return Response(body, status, mimetype="application/json")

@@ -1,0 +1,83 @@
+"""Accounts as HTML. A page is one document with no script, so a report is the same page saved."""
+
+import base64
+import hashlib
+from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from monitor.errors import MonitorError
+from monitor.outputs.account import words
+from monitor.outputs.account.schema import Account, Reading
+from monitor.outputs.web import charts
+from monitor.times import format_time, from_datetime
+
+_STYLE = (files(__package__) / "static" / "page.css").read_text(encoding="utf-8")
+_DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+POLICY = (
+    f"default-src 'none'; style-src 'sha256-{_DIGEST}'; img-src data:; form-action 'self'; "
+    "base-uri 'none'"
+)
+VERDICTS = {
+    "stable": ("✓", "stable"),
+    "prior_shift": ("◆", "prior shift"),
+    "model_change": ("▲", "model change"),
+    "both": ("■", "model change and prior shift"),
+    "unconfirmed_shift": ("?", "unconfirmed shift"),
+    "insufficient_data": ("–", "insufficient data"),
+}
+"""Each has a sign of its own, so that colour is never all that tells them apart."""
+
+
+def render(template: str, **context: Any) -> str:
+    return _environment.get_template(template).render({"refresh": None, "linked": True} | context)
+
+
+def write_report(path: Path, accounts: list[Account], totals: str) -> None:
+    page = render("report.html", accounts=accounts, totals=totals, linked=False)
+    try:
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise MonitorError(f"{path}: {error.strerror}") from None
+
+
+def _link(name: str, like: Reading | None = None, at: datetime | None = None) -> str:
+    """Relative, so that the pages work under any prefix that a proxy gives them."""
+    query = {"name": name}
+    if like:
+        query |= {"window": like.window, "view": like.view, "class": like.class_ or ""}
+    if at:
+        query["at"] = format_time(from_datetime(at))
+    return f"model?{urlencode(query, safe=':')}"
+
+
+def _prose(text: str) -> Markup:
+    """Escaped, with what stands between backticks set as code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        parts = [text]
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if n % 2 else part for n, part in enumerate(parts))
+
+
+_environment = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.globals.update(
+    style=Markup(_STYLE), policy=POLICY, verdicts=VERDICTS, link=_link, charts=charts, words=words
+)
+_environment.filters.update(
+    prose=_prose,
+    count="{:,}".format,
+    sentence=lambda text: f"{text[:1].upper()}{text[1:]}".removesuffix(".") + ".",
+    **{name: getattr(words, name) for name in ("ratio", "percent", "signed", "when", "roughly")},
+)
