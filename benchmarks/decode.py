@@ -87,7 +87,8 @@ def topics():
         "JSON outcomes", [{"id": e["id"], "ts": e["ts"], "label": 1} for e in events], "outcomes"
     )
     from_topic("JSON, ISO times", list(map(iso, events)))
-    from_topic("JSON, 1% bad", list(map(spoil, events)))
+    from_topic("JSON, 1% not JSON", [b"{oops" if rng.random() < 0.01 else e for e in events])
+    from_topic("JSON, 1% bad in five ways", list(map(spoil, events)))
     from_topic("JSON, 500 to a call", events[:500])
     from_topic("JSON, 1,000 models", [e | {"model": f"m{rng.randrange(1000)}"} for e in events])
     features = {f"feature_{n}": round(rng.random(), 6) for n in range(170)}

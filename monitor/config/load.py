@@ -46,6 +46,8 @@ def load_config(path: Path) -> Config:
         )
         if "'\\t'" in problem:
             problem = "YAML is indented with spaces, not tabs"
+        elif "mapping values" in problem:
+            problem += "; check the indents, and that each `:` above has a plain space after it"
         line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {problem}") from None
     except yaml.YAMLError:

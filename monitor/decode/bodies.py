@@ -18,7 +18,7 @@ class BodyParser:
 
     def __init__(self, paths: Iterable[FieldPath]) -> None:
         self._shape = _object_shape(list(paths))
-        self._decode = msgspec.json.Decoder(self._shape).decode
+        self._decoder = msgspec.json.Decoder(self._shape)
 
     def parse(self, values: Sequence[Any]) -> tuple[list[Any], dict[int, str]]:
         """A body for each value, and by row the reason why some could not be read."""
@@ -26,7 +26,7 @@ class BodyParser:
             return list(values), {}
         bodies: list[Any] = []
         unread: dict[int, str] = {}
-        parsed = map(self._decode, values)
+        parsed = map(self._decoder.decode, values)
         while len(bodies) < len(values):
             try:
                 bodies.extend(parsed)  # It keeps what came before a failure, and goes on after it.
@@ -38,6 +38,13 @@ class BodyParser:
                     unread[len(bodies)], body = body, stand_in
                 bodies.append(body)
         return bodies, unread
+
+    def parse_lines(self, lines: bytes) -> list[Any]:
+        """Faster than `parse`, but gives nothing if any line is at fault."""
+        try:
+            return self._decoder.decode_lines(lines)
+        except UNREADABLE:
+            return []
 
     def _second_try(self, value: object) -> Any:
         if not isinstance(value, bytes | None):  # It came with a schema, and is already read.

@@ -177,7 +177,7 @@ class Values:
         values, first = self._values, self._values[0]
         if type(first) in _CONTAINERS:
             return len(values) == 1
-        sample = values[:: 1 + len(values) // 64]
+        sample = values[:: len(values) // 64 | 1]
         return sample.count(first) == len(sample) and values.count(first) == len(values)
 
     def _categories_of_containers(self) -> Categories:

@@ -14,24 +14,17 @@ from monitor.decode.registry import Unframer
 
 class RecordTable:
     def __init__(
-        self,
-        records: Records,
-        parser: BodyParser,
-        max_bytes: int | None,
-        unframer: Unframer | None = None,
+        self, records: Records, parser: BodyParser, max_bytes: int, unframer: Unframer | None
     ) -> None:
         self._records = records
-        values = records.values
-        large = _longer_than(max_bytes, values) if max_bytes else set()
-        if large:
-            values = [None if row in large else value for row, value in enumerate(values)]
-        faults = dict.fromkeys(large, "too_large")
+        self._contents, self.unread = drop_large(records.values, max_bytes)
         if unframer:
-            values, unframed = unframer.unframe(values, records.headers, "__value_schema_id")
-            faults |= unframed
-        self._contents = values
-        bodies, self.unread = parser.parse(values)
-        self.unread |= faults
+            self._contents, faults = unframer.unframe(
+                self._contents, records.headers, "__value_schema_id"
+            )
+            self.unread |= faults
+        bodies, faults = parser.parse(self._contents)
+        self.unread = faults | self.unread
         """By row, the reason why an event has no body."""
         # Not bound methods: a cycle would keep each batch alive until the next garbage collection.
         roots: dict[FieldPath, Callable[[], list[Any]]] = {
@@ -53,24 +46,29 @@ class RecordTable:
 
     def event(self, row: int) -> object:
         records = self._records
-        body: Any = self._contents[row]
-        if isinstance(body, bytes) and row not in self.unread:
-            with suppress(*UNREADABLE):
-                body = json.loads(body)
-        if not isinstance(body, dict):
+        if not (event := whole_event(self._contents[row])):
             return (records.values[row] or b"")[:500]
-        body = body.copy()
         if records.keys and records.keys[row]:
-            body[KEY] = records.keys[row]
+            event[KEY] = records.keys[row]
         if records.headers and records.headers[row]:
-            body[HEADER] = dict(records.headers[row])
-        return body
+            event[HEADER] = dict(records.headers[row])
+        return event
 
 
-def _longer_than(limit: int, values: list[Any]) -> set[int]:
+def drop_large(values: list[Any], limit: int) -> tuple[list[Any], dict[int, str]]:
+    """The values with None for each that is too large, and that reason by row."""
     if max(map(len, filter(None, values)), default=0) <= limit:
-        return set()
-    return {row for row, value in enumerate(values) if value and len(value) > limit}
+        return values, {}
+    large = {row: "too_large" for row, value in enumerate(values) if len(value or b"") > limit}
+    return [None if row in large else value for row, value in enumerate(values)], large
+
+
+def whole_event(content: object) -> dict[str, Any]:
+    """With the fields that no path asks for, too; empty if it is not an object."""
+    if isinstance(content, bytes):
+        with suppress(*UNREADABLE):
+            content = json.loads(content)
+    return content.copy() if isinstance(content, dict) else {}
 
 
 def _keys(records: Records, unframer: Unframer | None) -> list[Any]:

@@ -15,6 +15,7 @@ from monitor.decode.bodies import step_into
 from monitor.decode.columns import NO_ROWS, Categories, Column, Rows, Texts, Values
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+NO_TEXT = pa.scalar(None, pa.string())
 
 
 class ArrowTable:
@@ -123,12 +124,12 @@ class _Text(_Plain):
             return _Plain(text.cast(pa.float64())).numbers()
         # "0,93" is beyond doubt, where "1,234" is not.
         numeric = pc.match_substring_regex(self._array, r"^-?(\d+(\.\d+)?(e-?\d+)?|0,\d+)$")
-        chosen = pc.replace_substring(pc.if_else(numeric, text, None), ",", ".")
+        chosen = pc.replace_substring(pc.if_else(numeric, text, NO_TEXT), ",", ".")
         rest = pc.invert(numeric).fill_null(False).to_numpy(zero_copy_only=False)
         return _Plain(chosen.cast(pa.float64())).numbers()[0], np.flatnonzero(rest)
 
     def texts(self) -> Texts:
-        array = self._array.fill_null(b"")
+        array = self._array.fill_null(b"") if self._array.null_count else self._array
         _, offsets, data = array.buffers()
         ends = np.frombuffer(offsets, np.int32)[array.offset :][: len(array) + 1]
         return Texts(np.frombuffer(data or b"", np.uint8), ends[:-1], np.diff(ends))
@@ -142,9 +143,11 @@ class _Dictionary(_Plain):
         values = self._array.dictionary
         if len(values) > len(self._array):
             return self._decoded().categories()
-        index = self._array.indices.cast(pa.int64()).fill_null(len(values))
+        index = self._array.indices.to_numpy(zero_copy_only=False)
+        if self._array.null_count:
+            index = np.where(np.isnan(index), len(values), index)
         plain = values.to_pylist() if values.type == pa.bool_() else _column(values).tolist()
-        return index.to_numpy(), [*plain, None]
+        return index.astype(np.intp), [*plain, None]
 
     def numbers(self) -> tuple[NDArray[np.float64], Rows]:
         return self._decoded().numbers()

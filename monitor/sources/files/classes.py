@@ -25,7 +25,7 @@ def infer_classes(predicted: Counter[str], labelled: Counter[str]) -> list[str]:
     for name, count in (predicted + labelled).most_common():
         counts[canonical(name)] += count
         spelling.setdefault(canonical(name), name)
-    names = set(counts)
+    names = set(counts) - {"prediction", "label"}  # The header again, where files were joined.
     # A class is both predicted and confirmed; a few values that are not are taken for typos.
     sides = [set(map(canonical, side)) for side in (predicted, labelled) if side]
     agreed = names.intersection(*sides)

@@ -17,11 +17,12 @@ from monitor.config.paths import FieldPath
 from monitor.decode.columns import Values
 from monitor.decode.feed import Tables
 from monitor.errors import InputError
-from monitor.sources.files.arrow import ArrowTable, column_for
+from monitor.sources.files.arrow import NO_TEXT, ArrowTable, column_for
 from monitor.sources.files.headers import fold
 
 _BLOCK = 1 << 20
 _TITLE_LINES = 50
+_EMPTY = pa.scalar("")
 
 
 class Delimited:
@@ -122,7 +123,7 @@ def _sniff(line: str) -> tuple[str, str, list[str]]:
 def _tidy(column: pa.Array) -> pa.Array:
     """Without padding, and null where a cell is empty."""
     cells = pc.ascii_trim_whitespace(column.view(pa.string()))
-    return pc.if_else(pc.equal(cells, ""), None, cells)
+    return pc.if_else(pc.equal(cells, _EMPTY), NO_TEXT, cells)
 
 
 class _Ragged:

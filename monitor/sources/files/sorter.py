@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from monitor.events import Outcomes, Predictions
+from monitor.events import Columns, Outcomes, Predictions
 from monitor.times import NEVER
 
 Rows = TypeVar("Rows", Predictions, Outcomes)
@@ -90,12 +90,16 @@ class Sorter(Generic[Rows]):
 
     def _read(self, block: _Block) -> Rows:
         self._file.seek(block.offset)
-        columns: list[Any] = []
-        like: dict[str, Any] = vars(self._empty)
-        for name in like:
-            columns.append(np.empty((block.rows, *like[name].shape[1:]), like[name].dtype))
-            self._file.readinto(columns[-1].ravel().data)
-        return type(self._empty)(*columns)
+        return type(self._empty)(*_read_columns(self._file, self._empty, block.rows))
+
+
+def _read_columns(
+    file: "tempfile.SpooledTemporaryFile[bytes]", like: Columns, rows: int
+) -> list[Any]:
+    columns = [np.empty((rows, *empty.shape[1:]), empty.dtype) for empty in vars(like).values()]
+    for column in columns:
+        file.readinto(column.ravel().data)
+    return columns
 
 
 def _by_time(rows: Rows) -> Rows:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Self
 
 import numpy as np
 
 from monitor.catalog import Catalog
 from monitor.config import Config, parse_config
-from monitor.errors import InputError
+from monitor.errors import InputError, MonitorError
 from monitor.events import ON_TIME, Batch, Outcomes, Predictions
 from monitor.sources.files.reader import FileReader
 from monitor.sources.files.scan import Parts, nothing_read, scan
@@ -54,7 +55,13 @@ class FileStream:
 
     def __enter__(self) -> Self:
         with ExitStack() as self._stack:
-            self._load()
+            try:
+                self._load()
+            except OSError as error:
+                raise MonitorError(
+                    f"cannot write decoded events to {gettempdir()}: {error.strerror}. "
+                    "Set TMPDIR to a folder with about 32 bytes of room for each event"
+                ) from None
             self._stack = self._stack.pop_all()
         return self
 
