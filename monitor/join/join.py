@@ -15,9 +15,9 @@ from monitor.catalog import Catalog
 from monitor.errors import MonitorError
 from monitor.events import MAX_SEGMENT_FIELDS, NO_ID, NO_LABEL, Batch, Cases, Outcomes, Predictions
 from monitor.join import facts
+from monitor.join.accounts import Accounts
 from monitor.join.facts import OUTCOME, REPEAT, Ids, Index, Rows, concat, keep
 from monitor.join.folder import Folder
-from monitor.join.ledger import Ledger
 from monitor.join.match import UNANSWERED, Pairs, answer, cases
 from monitor.join.repeats import judge_outcomes, judge_predictions
 from monitor.join.store import Store
@@ -40,8 +40,8 @@ class Join:
         self._broken = False
         self._clock: int = stored.get("clock", NEVER)
         self._terms = Terms(catalog, stored.get("terms"))
-        self._ledger = Ledger(self._terms, limits.waiting_outcomes, stored.get("ledger", {}))
-        self.totals = self._ledger.totals
+        self._accounts = Accounts(self._terms, limits.waiting_outcomes, stored.get("accounts", {}))
+        self.totals = self._accounts.totals
 
         # Rows never narrow: a case is taken back from every segment that it was counted in.
         self._width: int = max(catalog.segment_width, stored.get("width", 0))
@@ -61,11 +61,11 @@ class Join:
     @property
     def held_predictions(self) -> int:
         """Those that an outcome can still change."""
-        return self._ledger.open.total
+        return self._accounts.open.total
 
     @property
     def waiting_outcomes(self) -> int:
-        return self._ledger.waiting.total
+        return self._accounts.waiting.total
 
     @property
     def open_since(self) -> int:
@@ -77,17 +77,17 @@ class Join:
         self._advance(clock)
         predictions = facts.prediction_rows(batch.predictions, self._kind)
         on_time = self._terms.closes(predictions) >= self._clock
-        self._ledger.count("late_predictions", ~on_time)
+        self._accounts.count("late_predictions", ~on_time)
         label, has_id = batch.predictions.label, batch.predictions.id != NO_ID
         labelled = label != NO_LABEL
-        self._ledger.count("late_outcomes", labelled & ~on_time)
+        self._accounts.count("late_outcomes", labelled & ~on_time)
 
         outcomes = batch.outcomes
         if (both := labelled & on_time & has_id).any():
             outcomes = Outcomes.concat([outcomes, self._own_outcomes(batch.predictions[both])])
         answers = facts.outcome_rows(outcomes)
         late = (self._terms.closes(answers) < self._clock) | (outcomes.ts < self._outcomes.floor)
-        self._ledger.count("late_outcomes", late)
+        self._accounts.count("late_outcomes", late)
 
         changes = []
         whole = on_time & ~has_id
@@ -95,7 +95,7 @@ class Join:
             with self._writing():
                 changes.append(self._resolve(keep(predictions, indexed), keep(answers, ~late)))
         if whole.any() or not changes:
-            self._ledger.count("matched_outcomes", whole & labelled)
+            self._accounts.count("matched_outcomes", whole & labelled)
             own = answer(0, label[whole])
             changes.append(cases(keep(predictions, whole), own, np.ones(len(own), np.int64)))
         return Cases.concat(changes)
@@ -116,7 +116,7 @@ class Join:
                 "clock": self._clock,
                 "width": self._width,
                 "terms": self._terms.dump(),
-                "ledger": self._ledger.dump(),
+                "accounts": self._accounts.dump(),
             }
             self._folder.sync(stored_files(stored))
         return stored
@@ -133,10 +133,10 @@ class Join:
         if clock > self._clock:
             self._clock = self._predictions.floor = clock
             self._outcomes.floor = self._terms.oldest_outcome(clock)
-        self._ledger.advance(self._clock)
+        self._accounts.advance(self._clock)
 
     def _resolve(self, new_predictions: Rows, new_outcomes: Rows) -> Cases:
-        terms, catalog, ledger = self._terms, self._catalog, self._ledger
+        terms, catalog, accounts = self._terms, self._catalog, self._accounts
         ids, numbers = facts.number(np.concatenate([new_predictions["id"], new_outcomes["id"]]))
         arrived = len(new_predictions)
 
@@ -149,7 +149,7 @@ class Join:
         was, now = before != REPEAT, after != REPEAT
         if arrived:
             changed = keep(predictions, before != after)
-            ledger.enter_predictions(arrived, changed, before[before != after])
+            accounts.enter_predictions(arrived, changed, before[before != after])
             terms.bind(changed)
             self._predictions.add(changed)
 
@@ -157,8 +157,8 @@ class Join:
         o_ids, outcomes = _gather(self._outcomes, ids, numbers[arrived:], new_outcomes)
         is_new = np.arange(len(outcomes)) >= len(outcomes) - len(new_outcomes)
         copy, excess = judge_outcomes(o_ids, outcomes, terms)
-        ledger.count("duplicate_outcomes", copy)
-        ledger.count("refused_outcomes", excess & is_new)
+        accounts.count("duplicate_outcomes", copy)
+        accounts.count("refused_outcomes", excess & is_new)
         if not (kept := ~(copy | excess & is_new)).all():
             o_ids, outcomes, is_new = o_ids[kept], keep(outcomes, kept), is_new[kept]
 
@@ -170,7 +170,7 @@ class Join:
             counted = pairs.usable(after) & (is_open & now).take(pairs.prediction)
             new = pairs.answers(counted)
             self._outcomes.add(
-                ledger.enter_outcomes(outcomes, is_new, pairs, counted, held, self._clock)
+                accounts.enter_outcomes(outcomes, is_new, pairs, counted, held, self._clock)
             )
 
         moved = is_open & ((was != now) | (old != new))

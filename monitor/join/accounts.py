@@ -23,7 +23,7 @@ TOTALS = {
 }
 
 
-class Ledger:
+class Accounts:
     def __init__(self, terms: Terms, waiting_limit: int, stored: dict[str, Any]) -> None:
         self._terms, self._waiting_limit = terms, waiting_limit
         self.totals = Counter(dict.fromkeys(TOTALS, 0) | stored.get("totals", {}))
