@@ -38,7 +38,7 @@ class Engine:
     ) -> None:
         self.catalog, self.join, self.config = catalog, join, catalog.config
         saved: dict[str, Any] = msgspec.json.decode(stored.get("engine", b"{}"))
-        self._shelved = self._check_edits(saved)
+        self.shelved = self._check_edits(saved)
         self.clock: int = saved.get("clock", NEVER)
         self.events = Counter[str](saved.get("events", {}))
         self.rejects = Counter[str](saved.get("rejects", {}))
@@ -47,15 +47,15 @@ class Engine:
         self.keep_from = -NEVER
         """Counts for windows that end at or after this time are kept in full."""
 
-        self._journal = Journal(stored)
-        self.tally = Tally(self.config.step, self._journal.pages, saved.get("fine_since", NEVER))
+        self.journal = Journal(stored)
+        self.tally = Tally(self.config.step, self.journal.pages, saved.get("fine_since", NEVER))
         self.tally.first_seen.update(saved.get("first_seen", []))
         self.last_prediction = np.full(len(catalog.horizon), NEVER)
         self.last_prediction[: len(saved.get("last", []))] = saved.get("last", [])
 
-        self._learner = Learner()
+        self.learner = Learner()
         self.baselines = Baselines(catalog, baselines or {}, stored)
-        oldest = min(self._journal.pages, default=NEVER)
+        oldest = min(self.journal.pages, default=NEVER)
         self.baselines.reconcile(self.clock, now, oldest, self.tally.first_seen)
 
     def expect_feed(self, name: str) -> None:
@@ -65,8 +65,8 @@ class Engine:
         self.feeds.lose(start, end)
 
     def ingest(self, batch: Batch) -> None:
-        if self._shelved:
-            kept = ~np.isin(batch.predictions.model, list(self._shelved))
+        if self.shelved:
+            kept = ~np.isin(batch.predictions.model, list(self.shelved))
             self.rejects.update(unknown_prediction=int((~kept).sum()))
             batch = replace(batch, predictions=batch.predictions[kept])
         predictions, outcomes = batch.predictions, batch.outcomes
@@ -105,23 +105,23 @@ class Engine:
             for end, models in by_end.items():
                 readings += ledger.readings(view, models, [(w, end) for w in windows], self.memory)
         shown = tuple(readings)
-        status = statuses(ledger, active, self._learner.attempts, shown)
+        status = statuses(ledger, active, self.learner.attempts, shown)
         return Report(self.clock, shown, status, self.feeds.covered(), ledger)
 
     def ledger(self) -> Ledger:
         """The present counts, with every baseline that can be learned from them."""
-        ledger, learned = self._unlearned_ledger(), self.baselines.learned
+        ledger, learned = self.unlearned_ledger(), self.baselines.learned
         before = len(learned)
-        for series, baseline in self._learner.learn(ledger, learned, self.tally.first_seen):
+        for series, baseline in self.learner.learn(ledger, learned, self.tally.first_seen):
             self.baselines.add(series, baseline)
-        return self._unlearned_ledger() if len(learned) > before else ledger
+        return self.unlearned_ledger() if len(learned) > before else ledger
 
     def changes(self) -> dict[str, bytes | None]:
         history, models = self.tally.history(), range(len(self.catalog.models))
         saved = {
             "step": self.config.step,
-            "classes": [self._shelved.get(model) or self._classes(model) for model in models],
-            "configured": [*self.config.models, *(self.catalog.models[m] for m in self._shelved)],
+            "classes": [self.shelved.get(model) or self._classes(model) for model in models],
+            "configured": [*self.config.models, *(self.catalog.models[m] for m in self.shelved)],
             "clock": self.clock,
             "events": self.events,
             "rejects": self.rejects,
@@ -133,14 +133,14 @@ class Engine:
         }
         for series in self.tally.first_seen:
             self.baselines.eras(model_of(series))
-        entries = self._journal.changes(history.pages) | self.baselines.changes()
+        entries = self.journal.changes(history.pages) | self.baselines.changes()
         return entries | {"engine": msgspec.json.encode(saved)}
 
-    def _unlearned_ledger(self) -> Ledger:
+    def unlearned_ledger(self) -> Ledger:
         history, catalog, first_seen = self.tally.history(), self.catalog, self.tally.first_seen
         grouped = defaultdict(list)
         for series in sorted(first_seen):
-            if model_of(series) not in self._shelved:
+            if model_of(series) not in self.shelved:
                 grouped[model_of(series)].append(series)
         models = {}
         for code, (whole, *segments) in grouped.items():
@@ -155,12 +155,11 @@ class Engine:
     def _age(self, ledger: Ledger) -> None:
         config, longest = self.config, max(self.config.windows)
         # Outcomes can still change counts as old as this, and windows reach back from there.
-        open_since = self.clock - int(self.catalog.horizon.max()) - config.grace
-        needed = min(open_since, self.keep_from) - longest
+        needed = min(self.join.open_since, self.keep_from) - longest
         wanted = [needed, self.clock - longest - DAY]
         for model in ledger.models.values():
             if model.last_prediction > needed:
-                attempt = self._learner.attempts.get(model.series[0])
+                attempt = self.learner.attempts.get(model.series[0])
                 wanted += [attempt.start] if attempt else []
                 if model.timing.settled > model.first_prediction:
                     wanted.append(model.timing.settled - longest)
