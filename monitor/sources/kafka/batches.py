@@ -1,11 +1,12 @@
 """From the bytes of a fetch to records, without an object for each record.
 
-The format is "Record Batch" in Kafka's documentation. Only finding where each record starts has to
-be a loop; the fields of all records are then read at once, as columns.
+The format is "Record Batch" in Kafka's documentation. First we find where each record starts, and
+then read each field of all records at once, as a column.
 """
 
 import struct
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ _DECOMPRESS = {
 }
 _MOST_BYTES = 32 * 2**20
 """Once this much is decompressed, the rest is left for the next fetch."""
+_ABREAST = 16
+"""With fewer batches than this, a plain loop is faster than numpy."""
+_HIGH, _LOW = np.divmod(np.arange(2**16), 256)
+_RECORD_SIZE = np.select([_LOW < 128, _HIGH < 128], [1 + _LOW // 2, _HIGH * 64 + _LOW // 2 - 62])
+"""By a record's first two bytes; 0 where its length takes more."""
 
 Column = NDArray[np.int64]
 
@@ -92,17 +98,19 @@ def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
         bodies.append(body)
         heads += (count, base, max_ts, 0) if flags & _APPEND_TIME else (count, base, first_ts, 1)
 
-    records = _records(fetched, b"".join(bodies), np.array(heads, np.int64), envelope)
+    records = _records(fetched, bodies, np.array(heads, np.int64), envelope)
     return Unpacked(records, max(next_offset, cursor.offset), epoch, damaged)
 
 
-def _records(fetched: Fetched, data: bytes, heads: Column, envelope: bool) -> Records:
+def _records(fetched: Fetched, bodies: list[bytes], heads: Column, envelope: bool) -> Records:
     cursor = fetched.cursor
     counts, *by_batch = heads.reshape(-1, 4).T
     base_offset, base_ts, has_own_ts = (np.repeat(column, counts) for column in by_batch)
 
+    data = b"".join(bodies)
     raw = np.frombuffer(data, np.uint8)
-    _, at = _varints(raw, _starts(data, len(base_offset)))
+    starts = _starts_abreast(data, np.fromiter(map(len, bodies), np.int64), counts)
+    _, at = _varints(raw, _starts(data, len(base_offset)) if starts is None else starts)
     ts_delta, at = _varints(raw, at + 1)  # past the unused attributes
     offset_delta, at = _varints(raw, at)
     offsets = base_offset + offset_delta
@@ -142,6 +150,24 @@ def _starts(data: bytes, count: int) -> Column:
                 at, shift = at + 1, shift + 7
             at += 1 + ((length | data[at] << shift) >> 1)
     return np.fromiter(starts, np.int64, count)
+
+
+def _starts_abreast(data: bytes, sizes: Column, counts: Column) -> Column | None:
+    """`_starts` for all batches in step; None for few batches, or with a record over 8 KB."""
+    total, longest = counts.sum(), counts.max(initial=1)
+    if total < _ABREAST * longest or len(counts) * longest > _ABREAST * total:
+        return None
+    pairs: NDArray[np.uint16] = np.ndarray(len(data) - 1, "<u2", data, strides=1)
+    ends = sizes.cumsum()
+    at = np.empty((longest + 1, len(counts)), np.int64)
+    at[0] = ends - sizes
+    for here, following in pairwise(at):
+        # A batch that has run out strays on, and those positions are dropped below.
+        np.add(here, _RECORD_SIZE[pairs[np.minimum(here, len(pairs) - 1)]], out=following)
+    if (at[counts, np.arange(len(counts))] != ends).any():
+        return None
+    starts: Column = at.T[np.arange(longest + 1) < counts[:, None]]
+    return starts
 
 
 def _varints(raw: NDArray[np.uint8], at: Column) -> tuple[Column, Column]:

@@ -2,16 +2,19 @@
 
 `KafkaConsumer` makes an object of every record, and keeps to itself what the clock needs: where a
 partition ended when it was fetched, and whether a topic is still the same topic. So this module
-uses the layer beneath it, which is not public API. Nothing else does, and nothing is patched.
+uses the layer beneath it, which is not public API. Nothing else does.
 
 Everything runs on the caller's thread, inside `wait`.
 """
 
 import random
+import socket
 import ssl
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 from typing import Any
 from uuid import UUID
 
@@ -29,8 +32,8 @@ _MB = 2**20
 _DEFAULTS: dict[str, Any] = {
     "client_id": "precision-monitor",
     "request_timeout_ms": 30_000,
-    "fetch_max_bytes": 16 * _MB,
-    "max_partition_fetch_bytes": 4 * _MB,
+    "fetch_max_bytes": 8 * _MB,
+    "max_partition_fetch_bytes": 2 * _MB,
 }
 _READ_COMMITTED = 1
 _EARLIEST = -2
@@ -74,6 +77,34 @@ class Fetched:
     """Set if the broker's log no longer holds what was read past this offset."""
 
 
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Reads its sockets in large pieces, and keeps what a broker says just before it hangs up.
+
+    kafka-python reads 4 KB at a time, and drops those last words, which are why a login failed.
+    """
+
+    async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
+        transport = await super()._build_transport(node, timeout_at)
+        transport._sock_recv = partial(_receive, transport._sock)
+        return transport
+
+
+def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
+    pieces, failure = [], None
+    try:
+        while piece := connection.recv(_MB // 8):
+            pieces.append(piece)
+        failure = "the broker hung up"
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        pass
+    except OSError as error:
+        failure = str(error)
+    # A closed socket stays readable, so after the last words the failure comes up again.
+    if failure and not pieces:
+        return b"", errors.KafkaConnectionError(failure)
+    return b"".join(pieces), None
+
+
 class Client:
     def __init__(self, config: KafkaConfig) -> None:
         self._group = config.group_id
@@ -81,7 +112,7 @@ class Client:
         if "SSL" in options.get("security_protocol", ""):
             options["ssl_context"] = _tls_context(options)
         self._net = NetworkSelector()
-        self._manager = KafkaConnectionManager(
+        self._manager = _Connections(
             self._net,
             bootstrap_servers=config.bootstrap_servers,
             # A broker always sends one whole batch, however far it is over the limit.
@@ -166,8 +197,8 @@ class Client:
         # A topic may be named more than once, which keeps the cursors in their order.
         topics = [
             topic(
-                topic=cursor.topic,
-                topic_id=UUID(cursor.topic_id) if cursor.topic_id else None,
+                topic=name,
+                topic_id=UUID(topic_id) if topic_id else None,
                 partitions=[
                     topic.FetchPartition(
                         partition=cursor.partition,
@@ -175,9 +206,10 @@ class Client:
                         last_fetched_epoch=cursor.epoch,
                         partition_max_bytes=self._options["max_partition_fetch_bytes"],
                     )
+                    for cursor in run
                 ],
             )
-            for cursor in cursors
+            for (name, topic_id), run in groupby(cursors, lambda c: (c.topic, c.topic_id))
         ]
         request = FetchRequest(
             max_wait_ms=wait,

@@ -72,7 +72,7 @@ def send_variety(producer, topic, count, rng):
 @pytest.mark.parametrize("codec", CODECS)
 def test_every_codec_with_headers_and_nulls_reads_as_poll_does(real_broker, codec):
     topic = real_broker.topic()
-    producer = real_broker.producer(compression_type=codec, batch_num_messages=40)
+    producer = real_broker.producer(compression_type=codec, batch_num_messages=10)
     send_variety(producer, topic, 300, random.Random(1))
     producer.flush()
 
@@ -182,6 +182,18 @@ def test_any_records_come_back_and_a_cut_off_batch_waits(groups, data):
     result = unpacked(blob + following[: data.draw(st.integers(0, len(following) - 1))], start)
     assert rows(result.records) == expected[start:]
     assert result.next_offset == len(expected)
+
+
+@pytest.mark.parametrize("largest", [0, 70, 8100, 8300])
+@pytest.mark.parametrize("most_records", [1, 12])
+def test_many_batches_of_unequal_length_come_back_in_order(largest, most_records):
+    rng, expected, blob = random.Random(5), [], b""
+    for _ in range(80):
+        sizes = [rng.choice([largest, rng.randint(0, largest)]) for _ in range(most_records)]
+        records = [(7, None, rng.randbytes(size), []) for size in sizes[: rng.randint(1, 12)]]
+        blob += build(len(expected), records)
+        expected += [(offset, *record) for offset, record in enumerate(records, len(expected))]
+    assert rows(unpacked(blob).records) == expected
 
 
 def test_a_damaged_batch_is_skipped_and_its_neighbours_are_kept():
