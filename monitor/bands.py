@@ -25,14 +25,34 @@ EDGES = _edges()
 """Band `b` holds the scores in `[EDGES[b - 1], EDGES[b])`."""
 
 
+_ROUGH_SHIFT = 46
+"""A float's top 18 bits place it to within a band, except among the finest ones."""
+
+
+def _rough_bands() -> NDArray[np.uint16]:
+    first = np.arange(2 ** (64 - _ROUGH_SHIFT), dtype=np.uint64) << np.uint64(_ROUGH_SHIFT)
+    last = first | np.uint64(2**_ROUGH_SHIFT - 1)
+    with np.errstate(invalid="ignore"):
+        lowest = np.fmin(first.view(np.float64), last.view(np.float64))
+    return np.minimum(EDGES.searchsorted(lowest, side="right"), len(EDGES) - 2).astype(np.uint16)
+
+
+_ROUGH = _rough_bands()
+
+
 def band_of(scores: NDArray[np.float64]) -> NDArray[np.uint16]:
     """
     >>> band = band_of(np.array([0.815, np.nan]))
     >>> EDGES[band[0] - 1 : band[0] + 1], int(band[1])
     (array([0.81, 0.82]), 0)
     """
-    # NaN and infinity sort past the last edge, and wrap round to NO_SCORE.
-    return (np.searchsorted(EDGES, scores, side="right") % len(EDGES)).astype(np.uint16)
+    # A look-up is ten times as fast as a search, which is left for the few that it misses.
+    band: NDArray[np.uint16] = _ROUGH.take(scores.view(np.uint64) >> np.uint64(_ROUGH_SHIFT))
+    band += scores >= EDGES.take(band)
+    missed = np.flatnonzero(~(scores < EDGES.take(band)) | np.isinf(scores))
+    rest = scores[missed]
+    band[missed] = np.where(np.isfinite(rest), EDGES.searchsorted(rest, side="right"), NO_SCORE)
+    return band
 
 
 _COARSE = np.concatenate([[NO_SCORE], np.arange(len(EDGES)) // COARSE * COARSE + 1])

@@ -12,7 +12,7 @@ from monitor.readings.delays import cut_short
 from monitor.readings.feeds import has_early_view
 from monitor.readings.ledger import Ledger, Model
 from monitor.readings.reading import VIEWS, Readings, View
-from monitor.times import NEVER, ceil_to
+from monitor.times import DAY, NEVER, ceil_to
 
 
 class Replay:
@@ -23,7 +23,7 @@ class Replay:
         self._next_end: dict[tuple[str, View], int] = {}
         settings = [engine.config.defaults, *engine.config.models.values()]
         self._settles = {0}.union(*({s.settle_all, s.settle_flagged} for s in settings))
-        self._longest = max(engine.config.windows)
+        self._longest_silence = max(*engine.config.windows, 7 * DAY)
 
     def run(self, batches: Iterable[Batch]) -> Iterator[Readings]:
         """The batches must be in time order."""
@@ -88,5 +88,5 @@ class Replay:
         latest = np.minimum(
             pages[pages.searchsorted(ends) - 1] + ledger.history.span, model.last_prediction
         )
-        shown: list[int] = ends[ends <= latest + self._longest].tolist()
+        shown: list[int] = ends[ends <= latest + self._longest_silence].tolist()
         return shown

@@ -20,6 +20,7 @@ from monitor.stats.estimates import allow_for_bias, baseline_rates, estimate
 from monitor.stats.evidence import flag_rate_change, weigh_evidence
 from monitor.stats.live import judge_live
 from monitor.stats.quadrants import Quadrants, one_against_rest, reported
+from monitor.stats.segment_mix import against_baseline
 from monitor.stats.standardise import standardise
 from monitor.stats.table import tabulate
 from monitor.stats.verdicts import Bar, Findings, critical_z, judge
@@ -37,7 +38,7 @@ class Assessment:
     findings: Findings
     harmful: Bools
     onset: Ints
-    now: Quadrants
+    against_baseline: Floats | None
     notes: Notes
 
 
@@ -59,7 +60,7 @@ def assess(
     now = one_against_rest(table)
     held, onset = (memory or Memory()).recall(view, windows, cohort.series, shown)
     bar = Bar(_critical_z(config, cohort, windows)[:, None], np.log1p(config.tolerance), held)
-    spread, averages = reference.dispersion, None
+    spread, averages, compared = reference.dispersion, None, None
 
     if view == "live":
         histogram = baselines.bins.histogram(observed.sample, index)
@@ -81,6 +82,8 @@ def assess(
         fair = ~observed.too_soon[:, None]
         findings = Findings(*(found & fair for found in vars(findings).values()))
         harmful &= fair
+        if findings.model.any():
+            compared = against_baseline(now, reference.own, rest)
         if classes > 2:
             averages = average(now, estimates, spread.bursts, confidence)
         by_recall = np.abs(evidence.recall.z) > np.abs(evidence.fpr.z)
@@ -105,7 +108,7 @@ def assess(
     counts = _plain_counts(observed.cells, now, classes, view)
     baseline = np.stack(rates0, axis=-1)
     return Assessment(
-        counts, estimates, averages, baseline, findings, harmful, onset, now, observed.notes
+        counts, estimates, averages, baseline, findings, harmful, onset, compared, observed.notes
     )
 
 

@@ -69,23 +69,31 @@ class Learner:
         step, settings = ledger.config.step, ledger.config.model(model.name)
         wish = settings.baseline if isinstance(settings.baseline, LearnedBaseline) else None
         length = ceil_to((wish and wish.learn) or DAY, step)
-        earliest = max(model.eras[-1].start, ceil_to((wish and wish.start) or NEVER, step))
+        earliest = max(first, ceil_to((wish and wish.start) or NEVER, step))
         known = self.attempts.get(series)
         # Until a first span has been tried, an earlier prediction may still turn up.
         if known and known.hindrance:
-            return known
+            return self._plan(series, model, known)
         if not segment_of(series):
-            start = max(first, earliest, min(ledger.history.pages, default=NEVER))
+            start = max(earliest, min(ledger.history.pages, default=NEVER))
             least = ENOUGH * (len(settings.classes) - 1) if wish and not wish.learn else _FEWEST
-            self.attempts[series] = Attempt(start, start + length, least)
-        elif (whole := learned.get(model.series[0])) and whole.span:
+            return self._plan(series, model, Attempt(start, start + length, least))
+        if (whole := learned.get(model.series[0])) and whole.span:
             start, end = whole.span
-            if max(first, earliest) >= end:
+            if earliest >= end:
                 # Late starters begin together, so that few spans need to be gathered.
-                start = ceil_to(max(first, earliest), length)
+                start = ceil_to(earliest, length)
                 end = start + length
-            self.attempts[series] = Attempt(start, end, _ENOUGH_FOR_SEGMENT)
-        return self.attempts.get(series)
+            return self._plan(series, model, Attempt(start, end, _ENOUGH_FOR_SEGMENT))
+        return None
+
+    def _plan(self, series: int, model: Model, attempt: Attempt) -> Attempt:
+        """A span that would cross a change of threshold begins after it instead."""
+        length = attempt.end - attempt.start
+        era = next(era for era in model.eras if max(attempt.start, era.start) + length <= era.stop)
+        start = max(attempt.start, era.start)
+        self.attempts[series] = replace(attempt, start=start, end=start + length)
+        return self.attempts[series]
 
     def _try(
         self, ledger: Ledger, cohort: Cohort, span: tuple[int, int]

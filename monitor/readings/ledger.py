@@ -69,11 +69,12 @@ class Ledger:
 
     def cohorts(self, models: Iterable[Model]) -> Iterator[tuple[Cohort, list[Model]]]:
         alike: dict[Any, list[Model]] = defaultdict(list)
-        for model in sorted(models, key=lambda model: model.series[0]):
+        for model in sorted(models, key=lambda model: model.name):
             settings = self.config.model(model.name)
             kind = len(settings.classes), settings.horizon, settings.settle, settings.missing
             alike[kind, model.timing, model.eras].append(model)
         for ((classes, *_), timing, _), group in alike.items():
+            group.sort(key=lambda model: model.series[0])
             size = max(_MOST_TABLE_CELLS // (classes**2 * len(group[0].series) * 4), 1)
             for members in (group[n : n + size] for n in range(0, len(group), size)):
                 series = np.array([one for model in members for one in model.series])

@@ -75,10 +75,12 @@ class Memory:
         merged = _Entries.concat([old[~replaced], new[bits > 0]])
         self._entries[name] = merged[np.argsort(merged.key, kind="stable")]
 
-    def dump(self) -> dict[str, Any]:
+    def dump(self, *, stable: bool = False) -> dict[str, Any]:
+        """Mere `stable` findings are many and page no one, so by default they are left out."""
         return {
             name: [
-                column.tolist() for column in vars(entries[entries.findings != _STABLE]).values()
+                column.tolist()
+                for column in vars(entries[stable | (entries.findings != _STABLE)]).values()
             ]
             for name, entries in self._entries.items()
         }

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
-from monitor.counts.cells import Cells, Ints
+from monitor.counts.cells import Cells, Ints, series_of
 from monitor.events import NO_LABEL
 from monitor.readings.cohort import Cohort, Window
 from monitor.readings.delays import shortfall
 from monitor.readings.reading import Notes, View
 from monitor.stats.arrays import Bools, Floats, ranks, ratio, total_by
 from monitor.stats.table import Sample, weigh
+from monitor.times import DAY
 
 _SIDES = ("unflagged", "flagged")
 _MOST_BIAS = 0.1
@@ -50,8 +52,9 @@ def observe(
     notes: Notes = defaultdict(list)
 
     def note(where: Bools, key: str, text: str) -> None:
-        for row, one_side in zip(*np.nonzero(where), strict=True):
-            notes[int(row)].append((key, text.format(side=_SIDES[one_side], setting=f"`{key}`")))
+        for row in np.flatnonzero(where.any(1)).tolist():
+            sides = " and ".join(compress(_SIDES, where[row]))
+            notes[row].append((key, text.format(side=sides, setting=f"`{key}`")))
 
     def by_side(amounts: Floats) -> Floats:
         return total_by((rows, 2), (cells.row, side), amounts)
@@ -69,6 +72,10 @@ def observe(
     # Among the unflagged a few negatives, such as overturned chargebacks, change nothing.
     one_sided = (labelled > 0) & (2 * labelled < total) & (positive >= labelled * [0.95, 1])
     one_sided &= used & ~negative & cohort.settings.binary
+    if one_sided[:, 1].any():
+        # A precise model's sample can lack negatives by chance, if the feed does report them.
+        share = _recent_false_share(cohort, windows)
+        one_sided[:, 1] &= (share < 0.01) | ((1 - share) ** labelled[:, 1] < 0.001)
     note(
         one_sided,
         "missing",
@@ -77,12 +84,16 @@ def observe(
     )
     bias, pending = (part * used for part in shortfall(cohort, windows))
     too_soon = (bias > _MOST_BIAS) & (total > 0)
+    settle = np.array([cohort.settings.settle_all, cohort.settings.settle_flagged])
+    waited = cohort.timing.heard - cohort.per_row([w.end for w in windows])[:, None] >= settle
+    lacking = too_soon | (pending > 0.5) & (total > 0)
     note(
-        too_soon | (pending > 0.5) & (total > 0),
+        lacking & waited,
         "settle",
         "Many outcomes of {side} predictions come too late for this window, which would bias it. "
         "Set {setting} to cover their delay.",
     )
+    uncovered = lacking & ~waited
 
     believed = (used & ~one_sided & ~too_soon)[cells.row, side]
     if negative.any():
@@ -90,21 +101,30 @@ def observe(
         unheard = silent & _in_hole(cells, stretch, silent, rows, due, negative)
         for start, end in cohort.timing.unheard:
             width = cohort.per_row([cohort.stretch(w, by_step=by_step) for w in windows])[cells.row]
-            settle = np.array([cohort.settings.settle_all, cohort.settings.settle_flagged])[side]
-            unheard |= silent & (cells.ts + width + settle > start) & (cells.ts <= end)
-        note(
-            by_side(cells.count * unheard) > 0,
-            "outcomes",
-            "The outcome feed did not cover part of this window, so silence on {side} predictions "
-            "there is not taken as negative.",
-        )
+            unheard |= silent & (cells.ts + width + settle[side] > start) & (cells.ts <= end)
+        uncovered |= by_side(cells.count * unheard) > 0
         believed &= ~unheard
         cells = replace(cells, label=np.where(silent & believed, label.clip(0), label))
+    note(
+        uncovered,
+        "outcomes",
+        "The outcome feed has not covered all of this window. What it missed of the {side} "
+        "predictions is taken as unknown, not as negative.",
+    )
 
     label = np.where(believed, cells.label, NO_LABEL)
     sample = weigh(cells.row, stretch, cells.predicted, cells.band, label, cells.count)
     bias = (bias * ~too_soon).max(1)
     return Observed(cells, sample, bias, too_soon.max(1), one_sided.max(1), notes)
+
+
+def _recent_false_share(cohort: Cohort, windows: list[Window]) -> Floats:
+    """By row, the share of negatives among the outcomes of its model's flags."""
+    models, member = cohort.models()
+    start = min(window.start - max(window.length, DAY) for window in windows)
+    cells = cohort.history.cells(series_of(models), start, max(w.end for w in windows))
+    flags = total_by((len(models), 3), (cells.row, cells.label + 1), cells.count * cells.predicted)
+    return np.tile(ratio(flags[:, 1], flags[:, 1:].sum(1), 0)[member], len(windows))
 
 
 def _in_hole(

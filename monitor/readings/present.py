@@ -136,13 +136,12 @@ def _segment_mixes(
     starts = [*cohort.whole_models.tolist(), len(parts)]
     for whole, stop in pairwise(starts):
         changed = result.findings.model[rows[whole]]
-        if stop == whole + 1 or not changed.any():
+        if result.against_baseline is None or not changed.any():
             continue
         for field in dict.fromkeys(field for field, _ in parts[whole + 1 : stop]):
             some = rows[[whole, *(n for n in range(whole, stop) if parts[n][0] == field)]]
-            explained = explained_by_mix(
-                result.now[some], result.estimates[some], result.baseline[some], np.log1p(tolerance)
-            )
+            totals = result.counts[some, :, 0]
+            explained = explained_by_mix(result.against_baseline[some], totals, np.log1p(tolerance))
             explained &= changed & ~result.findings.model[some[1:]].any(0)
             mixes |= {(whole, int(class_)): field for class_ in np.flatnonzero(explained)}
     return mixes

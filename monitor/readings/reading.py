@@ -74,8 +74,9 @@ class Readings:
             np.where(np.isnan(a), None, a).tolist()  # type: ignore[call-overload]
             for a in (self.counts, self.estimates, self.baseline)
         )
-        for row, model in enumerate(self.model):
-            field, value = self.segment[row]
+        # By name, because codes depend on which event came first.
+        for row in sorted(range(len(self.model)), key=lambda n: (self.model[n], self.segment[n])):
+            model, (field, value) = self.model[row], self.segment[row]
             reading: dict[str, Any] = {"model": model, "class": self.class_[row]}
             if self.average[row]:
                 reading["average"] = self.average[row]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, ndtri
+from scipy.special import expit, logit, ndtr, ndtri
 
 from monitor.events import Columns
 from monitor.times import HOUR, MINUTE, NEVER
 
 THRESHOLD = 0.5
+_SLOPE = 1.5
 COUNTRIES = {"US": 0.4, "DE": 0.25, "BR": 0.2, "SE": 0.15}
 
 
@@ -34,7 +35,14 @@ class Truth:
         label = rng.random(size) < self.prevalence
         latent = rng.standard_normal(size) + ndtri([self.fpr, self.tpr])[label.astype(int)]
         # Rounding down keeps each score on its side of the threshold.
-        return label.astype(np.int16), np.floor(expit(1.5 * latent) * 1e5) / 1e5
+        return label.astype(np.int16), np.floor(expit(_SLOPE * latent) * 1e5) / 1e5
+
+    def shares(self, edges: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Of all cases, by the interval between `edges` that the score is in, and by label."""
+        below = ndtr(logit(edges)[:, None] / _SLOPE - ndtri([self.fpr, self.tpr]))
+        shares: NDArray[np.float64] = np.diff(below, axis=0)
+        shares *= [1 - self.prevalence, self.prevalence]
+        return shares
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from monitor.stats.table import Sample
 STRETCHES = 144
 _BLOCK = 6
 _LEVEL = 0.001
+_ENOUGH_FREEDOM = 30
 _HEAVY_TAILS = 2
 """Bursts are rarer and larger than their variance shows, so tests count the excess twice."""
 SHARES = ("recall", "fpr", "prevalence", "precision", "flags")
@@ -70,7 +71,12 @@ def measure(sample: Sample, stretch: Ints, rows: int, classes: int, *, steady: b
     # Differences between neighbours see bursts, and next to nothing of a slow drift.
     jumps = np.sort(np.diff(residual, axis=2) ** 2, axis=2)[:, :, : None if steady else -2]
     fast = np.maximum(ratio(jumps.sum(2), 2 * variance.sum(2), 1), 1)
-    bursty = fast > _chance(_freedom(variance) * 2 / 3)
+    freedom = _freedom(variance)
+    bursty = fast > _chance(freedom * 2 / 3)
+    # A rare kind of case may not have come in a burst yet, so it takes after the others.
+    common = np.where(bursty, fast, 1).max((0, 2), keepdims=True)
+    sparse = (freedom < _ENOUGH_FREEDOM) & (common > 1)
+    fast, bursty = np.where(sparse, np.maximum(fast, common), fast), bursty | sparse
     dispersion = np.where(bursty, 1 + _HEAVY_TAILS * (fast - 1), fast)
 
     residual, variance = (

@@ -80,6 +80,12 @@ def estimate(now: Quadrants, reference: Reference, rest: Standardised, confidenc
     factor, then = factor_interval(rest, confidence), np.moveaxis(reference.inputs, -2, 0)
     result = propagate(formula, [*inputs, factor, *then])
 
+    # At zero true positives no one input moves recall or F1 far, but the two shares together do.
+    flag_rate, hit, miss = inputs
+    corner = formula(flag_rate[..., 0], hit[..., 2], miss[..., 1], factor[..., 0], *then[..., 0])
+    for of in (Of.RECALL, Of.F1):
+        result[..., of, 2] = np.where(now.tp.low > 0, result[..., of, 2], corner[of])
+
     # Where every prediction has an outcome, the plain ratios have exact intervals.
     tp, fp, fn, tn = now.tp.low, now.fp.low, now.fn.low, now.tn.low
     full = (now.tp.unknown + now.fn.unknown == 0) & (now.flagged_weight * now.unflagged_weight == 1)

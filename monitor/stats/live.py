@@ -70,8 +70,9 @@ def judge_live(
     prior = confirmed & bar.passed_by(by_prior, held.prior)
     moved = (np.abs(flags.z) > bar.z_for(held.moved)) & bar.passed_by(flags_ratio, held.moved)
     findings = Findings(model, prior, moved & ~confirmed, is_stable(estimates, precision0, bar))
-    # Either direction of an unexplained flag rate has a harmful explanation.
-    harmful = np.select([model, prior], [drift.effect < 0, by_prior < 0], findings.moved)
+    # Fewer flags may be lost recall, so an unexplained flag rate is harmful in either direction.
+    worse = (drift.effect < 0) | (flags_ratio < -bar.tolerance)
+    harmful = np.select([model, prior], [worse, by_prior < 0], findings.moved)
     return estimates, findings, harmful
 
 

@@ -2,41 +2,36 @@
 
 import numpy as np
 
-from monitor.stats.arrays import Bools, Floats, log_odds_ratio, ratio
-from monitor.stats.estimates import Of
+from monitor.stats.arrays import Bools, Floats, log_ratio, ratio
 from monitor.stats.quadrants import Quadrants
+from monitor.stats.standardise import Standardised
 
 _COVERED = 0.95
 
 
-def explained_by_mix(
-    now: Quadrants, estimates: Floats, baseline: Floats, tolerance: float
-) -> Bools:
-    """By class. The first row is the whole model, and the rest are the values of one field.
+def against_baseline(now: Quadrants, then: Quadrants, rest: Standardised) -> Floats:
+    """By row and class: tp, fp and fn as estimated, and as the baseline's rates would give them.
 
-    The model's rates are compared with those it would have if each segment kept its baseline's.
+    Where missed positives are unknown, in either period, they are left out of both.
     """
-    value = estimates[..., 0]
-    positives = value[..., Of.PREVALENCE] * now.total
-    # Expected precision carries each segment's FPR at its present mix of classes.
-    tp = positives * baseline[..., 1]
-    fp = np.where(
-        tp > 0,
-        ratio(tp, value[..., Of.EXPECTED_PRECISION]) - tp,
-        (now.total - positives) * baseline[..., 2],
-    )
-    known = ~np.isnan(tp + fp)[1:]
-    tp, fp, positives, total = (
-        np.where(known, a[1:], 0).sum(0) for a in (tp, fp, positives, now.total)
-    )
+    blind = now.blind_unflagged | then.blind_unflagged
+    tp, fp, fn = now.tp.value, now.fp.value, now.fn.value * ~blind
+    caught = np.where(blind, tp, (tp + fn) * ratio(then.tp.value, then.tp.value + then.fn.value, 0))
+    negatives0 = then.total - then.tp.value - then.fn.value * ~blind
+    false = (now.total - tp - fn) * ratio(rest.fp.value, negatives0)
+    return np.array([[tp, fp, fn], [caught, false, tp + fn - caught]]).transpose(2, 3, 0, 1)
 
-    def gap(precision: Floats, recall: Floats) -> Floats:
-        return np.fmax(
-            np.abs(log_odds_ratio(value[0, :, Of.PRECISION], precision)),
-            np.abs(log_odds_ratio(value[0, :, Of.RECALL], recall)),
-        )
 
-    overall = gap(value[0, :, Of.EXPECTED_PRECISION], baseline[0, :, 1])
-    left = gap(ratio(tp, tp + fp), ratio(tp, positives))
-    covered: Bools = total >= _COVERED * now.total[0]
-    return covered & (left < np.maximum(overall, tolerance) / 2)
+def explained_by_mix(counts: Floats, totals: Floats, tolerance: float) -> Bools:
+    """By class. The first row is the whole model, and the rest are the values of one field."""
+    known: Bools = ~np.isnan(counts[1:].sum((2, 3)))
+    by_segment = np.where(known[..., None, None], counts[1:], 0).sum(0)
+
+    def gap(pair: Floats) -> Floats:
+        # Without missed positives there is no recall to compare.
+        odds = log_ratio(pair[..., :1], pair[..., 1:]) * (pair[..., 1:] > 0).any(1, keepdims=True)
+        widest: Floats = np.abs(odds[:, 0] - odds[:, 1]).max(1)
+        return widest
+
+    covered: Bools = (totals[1:] * known).sum(0) >= _COVERED * totals[0]
+    return covered & (gap(by_segment) < np.maximum(gap(counts[0]), tolerance) / 2)

@@ -1,8 +1,7 @@
 """Finds the stretches of time and ranges of score within which outcomes are a random sample.
 
 Each group is cut in two wherever the share with an outcome differs beyond chance, and so on. The
-cuts look at who was labelled, never at the labels, so they cannot favour a result. Labelling at one
-rate leaves one stratum, and then weighting costs no precision.
+cuts look at who was labelled, never at the labels, so they cannot favour a result.
 """
 
 import numpy as np
@@ -12,14 +11,41 @@ from monitor.stats.arrays import Floats, Ints, ranks, total_by
 _CUT_DEVIANCE = 14.0
 """Chance passes this for about one group in fifty, and a needless cut only widens the bounds."""
 _MOST_LEVELS = 40
+_BLOCK = 30
+"""With this many outcomes to a stratum, needless strata cost a few percent of the sample."""
 
 
-def stratify(group: Ints, axes: list[Ints], total: Floats, labelled: Floats) -> Ints:
-    """A stratum number for each cell, given its place on each ordered axis."""
+def stratify(group: Ints, stretch: Ints, band: Ints, total: Floats, labelled: Floats) -> Ints:
+    """A stratum number for each cell."""
+    stretch = ranks(stretch)
+    leaf = ranks(_cut(group, np.stack([stretch, ranks(band)]), total, labelled))
+    return _by_volume(leaf, stretch, total, labelled)
+
+
+def _by_volume(group: Ints, stretch: Ints, total: Floats, labelled: Floats) -> Ints:
+    """Splits each group further, into blocks of stretches that are about equally busy.
+
+    A fixed number of reviews an hour thins the busy hours. That can bias a large sample by more
+    than its chance error well before a test would notice.
+    """
+    shape = int(group.max()) + 1, int(stretch.max()) + 1
+    order = np.argsort(total_by(shape, (group, stretch), total), axis=1, kind="stable")
+    hits = np.take_along_axis(total_by(shape, (group, stretch), labelled), order, 1)
+    block, gathered = np.zeros(shape, np.int64), np.zeros(shape[0])
+    current, left = np.zeros(shape[0], np.int64), hits.sum(1)
+    for rank in range(shape[1]):
+        full = np.minimum(gathered, left) >= _BLOCK
+        current += full
+        block[np.arange(shape[0]), order[:, rank]] = current
+        gathered = np.where(full, 0, gathered) + hits[:, rank]
+        left -= hits[:, rank]
+    return group * shape[1] + block[group, stretch]
+
+
+def _cut(group: Ints, places: Ints, total: Floats, labelled: Floats) -> Ints:
     group = ranks(group)
     stratum = group.copy()
     cells = np.arange(len(group))
-    places = np.stack([ranks(axis) for axis in axes])
     used = 0
     for _ in range(_MOST_LEVELS):
         if not len(cells):

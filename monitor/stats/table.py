@@ -50,7 +50,7 @@ def weigh(
     partial = np.flatnonzero(weight > 1)
     if len(partial):
         some, some_labelled = count[partial], labelled[partial]
-        stratum = stratify(group[partial], [stretch[partial], band[partial]], some, some_labelled)
+        stratum = stratify(group[partial], stretch[partial], band[partial], some, some_labelled)
         size, hits = np.bincount(stratum, some), np.bincount(stratum, some_labelled)
         weight[partial] = ratio(size, hits, 0)[stratum]
     mass = count * np.where(has_label, weight, weight == 0)

@@ -1,0 +1,1 @@
+"""How often the monitor is right, on streams whose truth is known."""

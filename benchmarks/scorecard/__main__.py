@@ -1,0 +1,30 @@
+"""python -m benchmarks.scorecard [PART...] [--data FOLDER]"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.scorecard import budget, causes, coverage, label_free, real_data
+
+
+def main():
+    parts = {
+        "coverage": coverage.main,
+        "budget": budget.main,
+        "causes": causes.main,
+        "label-free": label_free.main,
+        "real-data": lambda: real_data.main(data) if data else print("\nreal-data needs --data"),
+        "peers": lambda: subprocess.run(peers + ["--data", data] * bool(data), check=True),
+    }
+    peers = [sys.executable, "-m", "benchmarks.scorecard.peers"]
+    parser = argparse.ArgumentParser(description="How often the monitor is right.")
+    parser.add_argument("part", nargs="*", help=f"of {', '.join(parts)}; default: all")
+    parser.add_argument("--data", type=Path, help="the folder of the two public data sets")
+    arguments = parser.parse_args()
+    data = arguments.data
+    for name in arguments.part or parts:
+        parts.get(name, lambda: parser.error("no such part"))()
+
+
+main()

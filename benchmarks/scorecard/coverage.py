@@ -1,0 +1,78 @@
+"""How often the 95% intervals hold the truth."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from benchmarks.scorecard.regimes import MEAN_DELAYS, REGIMES
+from benchmarks.scorecard.world import EDGES, FLAGGED, START, World, print_table
+from monitor.counts.cells import delay_of
+from monitor.readings.reading import ESTIMATES
+from monitor.sources.simulator import Truth
+from monitor.times import DAY, HOUR
+
+PREVALENCES = (0.0001, 0.001, 0.01, 0.1, 0.5)
+PER_HOUR = (2000 / 24, 20_000, 1_000_000)
+_FEWEST_DEFINED = 0.25
+
+
+def coverage(regime, prevalence, per_hour, runs, seed=0):
+    """By estimate, over a day that follows a learned baseline day; NaN where seldom defined.
+
+    On that day the FPR is up by half, and for three hours the odds of a positive are tripled.
+    """
+    world = World(runs, seed, regime.settings | {"baseline": {"learn": "1d"}}, windows=["1d"])
+    before = Truth(prevalence)
+    after = replace(before, fpr=1.5 * before.fpr)
+    surge = replace(after, prevalence=3 * prevalence / (1 + 2 * prevalence))
+    hours = [before] * 24 + [after] * 10 + [surge] * 3 + [after] * 11
+    heard = START + 2 * DAY + regime.wait
+    if regime.dead_for and "missing" not in regime.settings:
+        heard -= regime.wait
+    for hour, truth in enumerate(hours):
+        ts = START + hour * HOUR
+        cases, age = world.draw(truth, per_hour), heard - ts - HOUR / 2
+        labelled = regime.label(world.rng, cases, age)
+        world.add(ts, cases, labelled)
+        if regime.delays:
+            world.add_delays(ts, _delays(world.rng, labelled, age))
+    for ts in range(START + 2 * DAY, heard + regime.dead_for, HOUR) if regime.dead_for else ():
+        cases = world.draw(after, per_hour)
+        world.add(ts + HOUR // 2, cases, 0 * cases)
+
+    readings = world.read(heard + regime.dead_for, heard=heard)
+    first = -(-(readings.end - DAY - START) // HOUR)
+    truth = _true_values(before, hours[first : first + 24])
+    _, lower, upper = np.moveaxis(readings.estimates, 2, 0)
+    defined = (~np.isnan(lower)).sum(0)
+    covered = ((lower <= truth) & (truth <= upper)).sum(0) / defined.clip(1)
+    return np.where(defined >= _FEWEST_DEFINED * runs, covered, np.nan)
+
+
+def _delays(rng, labelled, age):
+    arrived = 1 - np.exp(-np.minimum(delay_of(np.arange(110)), age) / MEAN_DELAYS[:, None])
+    shares = np.diff(arrived) / arrived[:, -1:]
+    by_side = np.stack([labelled[:, ~FLAGGED].sum(1), labelled[:, FLAGGED].sum(1)], axis=1)
+    return rng.multinomial(by_side, shares)
+
+
+def _true_values(before, hours):
+    shares = np.mean([truth.shares(EDGES) for truth in hours], axis=0)
+    (tn, fn), (fp, tp) = shares[~FLAGGED].sum(0), shares[FLAGGED].sum(0)
+    precision, expected = tp / (tp + fp), replace(before, prevalence=tp + fn).precision
+    rates = [precision, tp / (tp + fn), fp / (fp + tn), 2 * tp / (2 * tp + fp + fn), tp + fn]
+    return np.array([*rates, expected, expected - before.precision, precision - expected])
+
+
+def main(runs=2000):
+    rows, everything = [], []
+    for name, regime in REGIMES.items():
+        grid = list(product(PREVALENCES, PER_HOUR))
+        found = np.array([coverage(regime, *cell, runs, seed) for seed, cell in enumerate(grid)])
+        cell, estimate = np.unravel_index(np.nanargmin(found), found.shape)
+        where = f"{ESTIMATES[estimate]}, prevalence {grid[cell][0]}, {grid[cell][1]:,.0f} an hour"
+        rows.append([name, f"{np.nanmean(found):.1%}", f"{np.nanmin(found):.1%}", where])
+        everything.append(found)
+    rows.append(["**all**", f"{np.nanmean(everything):.1%}", f"{np.nanmin(everything):.1%}", ""])
+    print_table("Coverage of 95% intervals", ["Regime", "Mean", "Worst", "Worst cell"], rows)

@@ -1,0 +1,73 @@
+"""Many independent runs as the models of one engine, drawn as counts rather than as events."""
+
+import numpy as np
+
+from monitor.bands import band_of
+from monitor.catalog import Catalog
+from monitor.config import parse_config
+from monitor.counts.cells import BAND, DELAYS, LABEL, MODEL, PREDICTED, SEGMENT, SLOT
+from monitor.counts.page import Page
+from monitor.engine import Engine
+from monitor.join import Join
+from monitor.readings.reading import VERDICTS
+from monitor.sources.baselines import given_baselines
+from monitor.sources.simulator import THRESHOLD
+from monitor.times import DAY
+
+START = 20_000 * DAY
+EDGES = np.array([0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1])
+FLAGGED = EDGES[:-1] >= THRESHOLD
+BANDS = band_of(EDGES[:-1])
+
+
+class World:
+    def __init__(self, runs, seed, settings, **config):
+        self.runs, self.rng = runs, np.random.default_rng(seed)
+        limits = {"limits": {"models": runs}}
+        catalog = Catalog(parse_config({"defaults": settings} | limits | config))
+        for run in range(runs):
+            catalog.model_code(str(run))
+        self.engine = Engine(catalog, Join(catalog), given_baselines(catalog))
+
+    def draw(self, truth, size):
+        """Cases by run, score interval and label."""
+        return self.rng.poisson(truth.shares(EDGES) * size, (self.runs, len(BANDS), 2))
+
+    def add(self, ts, cases, labelled=None):
+        labelled = cases if labelled is None else labelled
+        counts = np.dstack([(cases - labelled).sum(2), labelled])
+        run, interval, label = np.nonzero(counts)
+        keys = MODEL.put(run) | PREDICTED.put(FLAGGED[interval]) | BAND.put(BANDS[interval])
+        slot = SLOT.put(ts % self.engine.tally.span // self.engine.config.step)
+        self._merge(ts, keys | LABEL.put(label) | slot, counts[run, interval, label])
+        self.engine.last_prediction[:] = ts
+
+    def add_delays(self, ts, counts):
+        """By run, side, label and delay band."""
+        run, side, label, band = np.nonzero(counts)
+        keys = MODEL.put(run) | SEGMENT.put(DELAYS) | PREDICTED.put(side) | LABEL.put(label + 1)
+        self._merge(ts, keys | BAND.put(band), counts[run, side, label, band])
+
+    def read(self, clock, view="settled", heard=None, memory=None):
+        """The readings of the shortest window at this time."""
+        engine = self.engine
+        engine.feeds.hear("outcomes", heard or clock)
+        engine.clock = clock
+        ledger = engine.ledger()
+        models = list(ledger.models.values())
+        span = min(engine.config.windows), models[0].timing.end(view)
+        [readings] = ledger.readings(view, models, [span], memory)
+        return readings
+
+    def _merge(self, ts, keys, counts):
+        self.engine.tally.merge(ts - ts % self.engine.tally.span, Page.of(keys, counts))
+
+
+def share_of(readings, *verdicts):
+    return np.isin(readings.verdict, [VERDICTS.index(name) for name in verdicts]).mean()
+
+
+def print_table(title, header, rows):
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

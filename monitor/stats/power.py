@@ -1,0 +1,98 @@
+"""The smallest change that a window can detect, found by putting drawn windows to the real tests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.stats.arrays import Bools, Floats, scale_odds
+from monitor.stats.estimates import Of, baseline_rates
+from monitor.stats.evidence import weigh_evidence
+from monitor.stats.quadrants import one_against_rest
+from monitor.stats.reference import Reference
+from monitor.stats.standardise import standardise
+from monitor.stats.table import Table, tabulate, weigh
+from monitor.stats.verdicts import Bar, Findings, judge
+
+POWER = 0.8
+_DRAWS = 400
+_LARGEST = 1000
+"""The largest change tried, as a factor on the odds."""
+_HALVINGS = 10
+_FPR, _RECALL, _PREVALENCE = range(3)
+
+
+@dataclass(frozen=True)
+class Detectable:
+    """By window, the nearest value that gets the right verdict with POWER; NaN if none does."""
+
+    fpr: Floats
+    """A rise."""
+    recall: Floats
+    """A fall, like prevalence."""
+    prevalence: Floats
+
+
+def detectable(
+    reference: Reference, sizes: Floats, labelled: Floats, z: Floats, tolerance: float
+) -> Detectable:
+    """For one two-class baseline, and windows of `sizes` predictions with critical levels `z`.
+
+    `labelled` is the share of the unflagged, and of the flagged, that gets an outcome.
+    """
+    _, recall, fpr, prevalence = (rate.item() for rate in baseline_rates(reference))
+    if np.isnan(prevalence):  # with outcomes on flags alone, only the flags' make-up matters
+        true, false = (
+            (count.value / reference.own.total).item()
+            for count in (reference.own.tp, reference.own.fp)
+        )
+        fpr, recall, prevalence = false / (1 - true), 1.0, true
+    before = np.array([fpr, recall, prevalence])
+    change, window, _ = np.indices((3, len(sizes), _DRAWS)).reshape(3, -1)
+    rows = reference[np.zeros(len(change), np.int64)]
+    nothing = Findings(*np.zeros((4, len(change), 1), bool))
+    bar = Bar(z[window, None], np.log1p(tolerance), nothing)
+
+    def moved(log_odds: Floats) -> Floats:
+        """By change and window."""
+        start = before.clip(1e-6, 1 - 1e-6)[:, None]
+        return scale_odds(start, np.exp(log_odds * [[1], [-1], [-1]]))
+
+    def found(log_odds: Floats) -> Bools:
+        rates = np.where(
+            np.arange(3)[:, None] == change, moved(log_odds)[change, window], before[:, None]
+        )
+        findings = _judge(_draw(rates, sizes[window], labelled), rows, bar)
+        right = np.where(change == _PREVALENCE, findings.prior[:, 0], findings.model[:, 0])
+        often: Bools = right.reshape(3, -1, _DRAWS).mean(2) >= POWER
+        return often
+
+    low, high = np.zeros((3, len(sizes))), np.full((3, len(sizes)), np.log(_LARGEST))
+    ever = found(high)
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        enough = found(middle)
+        low, high, ever = (
+            np.where(enough, low, middle),
+            np.where(enough, middle, high),
+            ever | enough,
+        )
+    return Detectable(*np.where(ever, moved(high), np.nan))
+
+
+def _draw(rates: Floats, sizes: Floats, labelled: Floats) -> Table:
+    flagged = np.stack([rates[_FPR], rates[_RECALL]], axis=1)
+    mix = np.stack([1 - rates[_PREVALENCE], rates[_PREVALENCE]], axis=1)
+    cases = np.stack([1 - flagged, flagged], axis=1) * (mix * sizes[:, None])[:, None]
+    known = cases * labelled[:, None]
+    counts = np.random.default_rng(0).poisson(np.dstack([(cases - known).sum(2), known]))
+    row, predicted, label = np.nonzero(counts)
+    count = counts[row, predicted, label].astype(float)
+    return tabulate(weigh(row, 0 * row, predicted, 0 * row, label - 1, count), len(sizes), 2)
+
+
+def _judge(table: Table, reference: Reference, bar: Bar) -> Findings:
+    rest = standardise(reference.table, reference.own, table)
+    evidence = weigh_evidence(one_against_rest(table), reference, rest)
+    # The estimates decide only between `stable` and `insufficient_data`.
+    estimates = np.full((len(table.weight), 1, len(Of), 3), np.nan)
+    return judge(evidence, estimates, reference, baseline_rates(reference)[0], bar)[0]

@@ -1,0 +1,72 @@
+from collections import Counter
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.counts.cells import series_of
+from monitor.counts.journal import Journal
+from monitor.counts.tally import Tally
+from monitor.events import Cases
+from monitor.times import HOUR, MINUTE
+
+case = st.tuples(st.integers(0, 2), st.integers(0, 4 * HOUR), st.integers(0, 2), st.integers(-1, 2))
+
+
+def cases_of(rows, weight=1):
+    model, ts, predicted, label = np.array(rows).T
+    band, segments = (model + 500).astype(np.uint16), np.full((len(ts), 1), 7, np.uint16)
+    return Cases(model, ts, predicted, band, segments, label, 0 * ts, np.full(len(ts), weight))
+
+
+def counted(history, series, start, end):
+    cells, found = history.cells(np.array([series]), start, end), Counter()
+    for predicted, label, count in zip(cells.predicted, cells.label, cells.count, strict=True):
+        found[predicted, label] += count
+    return found
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(st.lists(case, min_size=1), min_size=1, max_size=6),
+    st.sampled_from([MINUTE, 7 * MINUTE, 2 * HOUR]),
+    st.integers(0, 200),
+    st.integers(0, 200),
+)
+def test_any_window_equals_a_brute_force_count_through_restarts(batches, step, first, steps):
+    stored, kept = {}, []
+    for number, rows in enumerate(batches):
+        journal = Journal(stored)
+        tally = Tally(step, journal.pages)
+        tally.add(cases_of(rows))
+        kept += rows
+        if number % 2:
+            tally.add(cases_of([kept.pop(0)], -1))
+        stored |= journal.changes(tally.history().pages)
+        stored = {name: data for name, data in stored.items() if data}
+
+    history = Tally(step, Journal(stored).pages).history()
+    start, end = first * step % (4 * HOUR) // step * step, (first + steps) * step
+    expected = Counter((p, label) for m, ts, p, label in kept if m == 1 and start <= ts < end)
+    assert counted(history, series_of(1), start, end) == expected
+    assert counted(history, series_of(1, 7), start, end) == expected
+
+
+def test_a_checkpoint_stores_only_what_changed():
+    tally, journal = Tally(MINUTE), Journal({})
+    tally.add(cases_of([(0, minute * MINUTE, 1, -1) for minute in range(240)]))
+    everything = journal.changes(tally.history().pages)
+    tally.add(cases_of([(0, 5 * MINUTE, 0, -1)]))
+    [change] = journal.changes(tally.history().pages).values()
+    assert len(change) * 100 < sum(map(len, everything.values()))
+
+
+def test_old_counts_grow_coarse_and_then_go():
+    tally = Tally(MINUTE)
+    tally.add(cases_of([(0, minute * MINUTE, 1, 1) for minute in range(180)]))
+    before = tally.history()
+    tally.age(coarse_before=2 * HOUR, drop_before=HOUR)
+    after = tally.history()
+    assert sorted(after.pages) == [HOUR, 2 * HOUR]
+    assert len(after.pages[HOUR]) == 3 < len(after.pages[2 * HOUR])
+    assert counted(after, 0, HOUR, 3 * HOUR) == counted(before, 0, HOUR, 3 * HOUR) == {(1, 1): 120}
