@@ -31,8 +31,8 @@ def run_daemon(
     config: Config, source: Source, on_report: Callable[[Report], None] | None = None
 ) -> None:
     """Runs until SIGTERM or SIGINT."""
-    with _stop_signal() as stop, State(config) as state, closing(source):
-        daemon = Daemon(config, source, state, on_report)
+    with stop_signal() as stop, State(config) as state, closing(source):
+        daemon = Daemon(source, state, on_report)
         with serve(config, lambda: daemon.snapshot) as url:
             log.info("Serving on %s", url)
             while not stop.is_set():
@@ -45,14 +45,12 @@ def run_daemon(
 class Daemon:
     def __init__(
         self,
-        config: Config,
         source: Source,
         state: State,
         on_report: Callable[[Report], None] | None = None,
     ) -> None:
         self.snapshot = Snapshot()
-        self._step, self._source, self._state = config.step, source, state
-        self._on_report = on_report
+        self._source, self._state, self._reporter = source, state, Reporter(on_report)
         baselines = given_baselines(state.catalog)
         self._engine = Engine(state.catalog, state.join, baselines, state.stored, wall_clock())
         for feed in source.outcome_feeds:
@@ -61,8 +59,7 @@ class Daemon:
 
         self._changes = 0
         """Deliveries that brought anything."""
-        self._reported = self._saved = self._version()
-        self._next_report = self._next_step_report = 0.0
+        self._saved = _version(self._engine, self._changes)
         self._saved_at = time.monotonic()
         self._last_checkpoint = NEVER
         self._state_bytes = state.size
@@ -77,8 +74,10 @@ class Daemon:
         self._engine.advance(delivery.clock)
         self._changes += bool(delivery.batches or delivery.lost_outcomes)
 
-        self._publish(delivery)
-        idle = self._saved == self._version()
+        report = self._reporter.current(self._engine, self._changes, delivery.waiting_for)
+        self.snapshot = Snapshot(self._health(delivery), report)
+
+        idle = self._saved == _version(self._engine, self._changes)
         if time.monotonic() - self._saved_at >= (_IDLE_SECONDS if idle else _CHECKPOINT_SECONDS):
             self.checkpoint()
 
@@ -90,48 +89,10 @@ class Daemon:
         """
         self._state.commit(self._engine.changes(), self._source.position())
         self._source.committed()
-        self._saved = self._version()
+        self._saved = _version(self._engine, self._changes)
         self._saved_at = time.monotonic()
         self._last_checkpoint = wall_clock()
         self._state_bytes = self._state.size
-
-    def _version(self) -> tuple[int, int]:
-        """Changes whenever a report would."""
-        return self._engine.clock // self._step, self._changes
-
-    def _publish(self, delivery: Delivery) -> None:
-        if delivery.waiting_for != self.snapshot.health.waiting_for:
-            if delivery.waiting_for:
-                log.warning("Figures are not current: %s", delivery.waiting_for)
-            else:
-                log.info("Figures are current")
-        report = self.snapshot.report
-        if delivery.waiting_for or self._engine.clock == NEVER:
-            report = None
-        elif report is None or self._report_is_due():
-            report = self._report()
-        self.snapshot = Snapshot(self._health(delivery), report)
-
-    def _report_is_due(self) -> bool:
-        version = self._version()
-        step_ended = version[0] != self._reported[0]
-        earliest = self._next_step_report if step_ended else self._next_report
-        return version != self._reported and time.monotonic() >= earliest
-
-    def _report(self) -> Report:
-        started = time.thread_time()
-        report = self._engine.report()
-        # Reports for new events and reports for new steps each get half of the share, so that the
-        # first kind never makes the second late.
-        rest = (time.thread_time() - started) / (_REPORT_SHARE / 2)
-        now = time.monotonic()
-        if self._version()[0] != self._reported[0]:
-            self._next_step_report = now + rest
-        self._next_report = now + max(rest, _REPORT_SECONDS)
-        self._reported = self._version()
-        if self._on_report:
-            self._on_report(report)
-        return report
 
     def _health(self, delivery: Delivery) -> Health:
         engine = self._engine
@@ -151,8 +112,55 @@ class Daemon:
         )
 
 
+class Reporter:
+    """Keeps the report current without letting it crowd out reading."""
+
+    def __init__(self, on_report: Callable[[Report], None] | None = None) -> None:
+        self._on_report = on_report
+        self._report: Report | None = None
+        self._reported = (NEVER, 0)
+        self._waiting_for = Health.waiting_for
+        self._next_for_events = self._next_for_step = 0.0
+
+    def current(self, engine: Engine, changes: int, waiting_for: str | None) -> Report | None:
+        """`changes` is any number that moves when the counts do."""
+        if waiting_for != self._waiting_for:
+            self._waiting_for = waiting_for
+            if waiting_for:
+                log.warning("Figures are not current: %s", waiting_for)
+            else:
+                log.info("Figures are current")
+
+        version = _version(engine, changes)
+        step_ended = version[0] != self._reported[0]
+        earliest = self._next_for_step if step_ended else self._next_for_events
+        if waiting_for or engine.clock == NEVER:
+            self._report = None
+        elif self._report is None or (version != self._reported and time.monotonic() >= earliest):
+            self._evaluate(engine, step_ended)
+            self._reported = version
+        return self._report
+
+    def _evaluate(self, engine: Engine, step_ended: bool) -> None:
+        started = time.thread_time()
+        self._report = engine.report()
+        # Reports for new events and reports for new steps each get half of the share, so that the
+        # first kind never makes the second late.
+        rest = (time.thread_time() - started) / (_REPORT_SHARE / 2)
+        self._next_for_events = time.monotonic() + max(rest, _REPORT_SECONDS)
+        if step_ended:
+            self._next_for_step = time.monotonic() + rest
+        if self._on_report:
+            self._on_report(self._report)
+
+
+def _version(engine: Engine, changes: int) -> tuple[int, int]:
+    """Moves whenever a report would."""
+    return engine.clock // engine.config.step, changes
+
+
 @contextmanager
-def _stop_signal() -> Iterator[threading.Event]:
+def stop_signal() -> Iterator[threading.Event]:
     """The signal only sets a flag, so that it never lands inside a batch or a checkpoint."""
     stop = threading.Event()
     signals = (signal.SIGTERM, signal.SIGINT)

@@ -28,6 +28,8 @@ class Health:
     state_bytes: int = 0
     last_poll: int = NEVER
     last_checkpoint: int = NEVER
+    owned_shards: int | None = None
+    """None outside a cluster."""
 
 
 @dataclass(frozen=True)

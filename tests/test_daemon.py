@@ -105,7 +105,7 @@ def test_there_is_no_report_while_the_source_is_not_current(config):
     reasons, poll = iter(["behind", None, "away", None]), source.poll
     source.poll = lambda: replace(poll(), waiting_for=next(reasons))
     with State(config) as state:
-        daemon, seen = loop.Daemon(config, source, state), []
+        daemon, seen = loop.Daemon(source, state), []
         for _ in range(4):
             daemon.turn()
             report = daemon.snapshot.report

@@ -131,8 +131,9 @@ class Broker(_Client):
     real = True
     options = ()
 
-    def __init__(self, port=None, heap="512m"):
-        self._heap = heap
+    def __init__(self, port=None, heap="512m", joins=None):
+        """With `joins`, this is node 2 of that broker's cluster."""
+        self._heap, self._joins = heap, joins
         self._process = None
         self._scratch = tempfile.TemporaryDirectory(prefix="kafka-")
         self.folder = Path(self._scratch.name)
@@ -185,9 +186,9 @@ class Broker(_Client):
     def thaw(self):
         self._process.send_signal(signal.SIGCONT)
 
-    def create_topic(self, name, partitions=1, **settings):
+    def create_topic(self, name, partitions=1, replicas=1, **settings):
         """Write `cleanup.policy` as `cleanup_policy`, and so on."""
-        topic = NewTopic(name, partitions, 1, config=_dotted(settings))
+        topic = NewTopic(name, partitions, replicas, config=_dotted(settings))
         self.admin.create_topics([topic])[name].result()
         self._await_partitions(name, partitions)
 
@@ -229,10 +230,12 @@ class Broker(_Client):
         listeners = {name: f"{name.upper()}://{at}" for name, at in self.addresses.items()}
         security = "org.apache.kafka.common.security"
         scram = f"{security}.scram.ScramLoginModule required;"
+        if self._joins:
+            del listeners["controller"]
         return {
-            "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.voters": f"1@{self.addresses['controller']}",
+            "process.roles": "broker" if self._joins else "broker,controller",
+            "node.id": 2 if self._joins else 1,
+            "controller.quorum.voters": f"1@{(self._joins or self).addresses['controller']}",
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "PLAIN",
             "listeners": ",".join(listeners.values()),

@@ -77,6 +77,14 @@ class Fetched:
     """Set if the broker's log no longer holds what was read past this offset."""
 
 
+def connection_options(config: KafkaConfig) -> dict[str, Any]:
+    """Keyword arguments for kafka-python. They hold secrets."""
+    options = _DEFAULTS | config.client_options()
+    if "SSL" in options.get("security_protocol", ""):
+        options["ssl_context"] = _tls_context(options)
+    return options
+
+
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     """Reads its sockets in large pieces, and keeps what a broker says just before it hangs up.
 
@@ -106,19 +114,24 @@ def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
 
 
 class Client:
-    def __init__(self, config: KafkaConfig) -> None:
+    def __init__(self, config: KafkaConfig, known: Sequence[str] = ()) -> None:
+        """`known` are further addresses to start from."""
         self._group = config.group_id
-        self._options = options = _DEFAULTS | config.client_options()
-        if "SSL" in options.get("security_protocol", ""):
-            options["ssl_context"] = _tls_context(options)
+        self._options = options = connection_options(config)
         self._net = NetworkSelector()
         self._manager = _Connections(
             self._net,
-            bootstrap_servers=config.bootstrap_servers,
+            bootstrap_servers=",".join([config.bootstrap_servers, *known]),
             # A broker always sends one whole batch, however far it is over the limit.
             receive_message_max_bytes=options["fetch_max_bytes"] + 128 * _MB,
             **options,
         )
+
+    @property
+    def addresses(self) -> list[str]:
+        """Of the brokers in the last layout."""
+        brokers = self._manager.cluster.brokers()
+        return [f"[{b.host}]:{b.port}" if ":" in b.host else f"{b.host}:{b.port}" for b in brokers]
 
     def start(self, coroutine: Callable[..., Any], *arguments: Any) -> Future:
         return self._manager.call_soon(coroutine, *arguments)

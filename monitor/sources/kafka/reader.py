@@ -33,6 +33,13 @@ _TOPIC_PROBLEMS: dict[type[Exception] | None, str] = {
     errors.TopicAuthorizationFailedError: "may not be read by this user",
 }
 
+Owns = Callable[[str, int], bool]
+"""Whether a partition of a topic is this reader's to read."""
+
+
+def every_partition(topic: str, partition: int) -> bool:
+    return True
+
 
 @dataclass
 class Partition(Cursor):
@@ -86,14 +93,15 @@ class Round:
 
 
 class Reader:
-    def __init__(self, config: KafkaConfig) -> None:
+    def __init__(self, config: KafkaConfig, owns: Owns = every_partition) -> None:
         self.partitions: dict[tuple[str, int], Partition] = {}
         self.lost: Counter[str] = Counter()
         """By topic, the records that were gone before they were read."""
         self.missing: dict[str, str] = dict.fromkeys(config.topics, "has not been looked up")
         """What is wrong with each topic that cannot be read."""
         self.answered_at = NEVER
-        self._config = config
+        self._config, self._owns = config, owns
+        self._brokers: list[str] = []
         self._unused: list[dict[str, Any]] = []
         """Offsets in topics that left the config, so that a return counts nothing twice."""
         self._client: Client | None = Client(config)
@@ -119,8 +127,11 @@ class Reader:
         """Fetches the chosen partitions. An unfinished round goes on at the next call."""
         if self._problem and not self._round:
             time.sleep(PAUSE / SECOND)
-        # A new client starts again from the bootstrap servers, and reads the secrets anew.
-        client = self._client = self._client or Client(self._config)
+        try:
+            # A new client tries the bootstrap servers again too, and reads the secrets anew.
+            client = self._client = self._client or Client(self._config, self._brokers)
+        except InputError as error:  # They were good at the start, so they may be being replaced.
+            return Round(problem=str(error))
         self._round = self._round or client.start(self._fetch, client, choose)
         if not client.wait(self._round, PAUSE):
             silence = f"waiting for Kafka at {self._config.bootstrap_servers} to answer"
@@ -149,6 +160,7 @@ class Reader:
     async def _fetch(self, client: Client, choose: Callable[[], list[Partition]]) -> Round:
         if self._problem or time.monotonic() >= self._next_layout:
             self._adopt(await client.layout(self._config.topics))
+            self._brokers = client.addresses
             self._next_layout = time.monotonic() + _LAYOUT_EVERY / SECOND
         problems = [f"topic {topic} {problem}" for topic, problem in self.missing.items()]
         chosen = [p for p in choose() if p.topic not in self.missing]
@@ -192,6 +204,8 @@ class Reader:
                     del self.partitions[name, partition.partition]
                 gap_from = min(p.gap_from for p in old if p.gap_from is not None)
             for index, leader in topic.leaders.items():
+                if not self._owns(name, index):
+                    continue
                 new = Partition(name, index, topic.id, gap_from=gap_from)
                 partition = self.partitions.setdefault((name, index), new)
                 partition.leader, partition.topic_id = leader, topic.id

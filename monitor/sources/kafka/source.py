@@ -16,7 +16,7 @@ from monitor.errors import InputError
 from monitor.events import Batch, Outcomes, Predictions
 from monitor.sources.kafka.batches import unpack
 from monitor.sources.kafka.client import Fetched
-from monitor.sources.kafka.reader import PAUSE, Partition, Reader
+from monitor.sources.kafka.reader import PAUSE, Owns, Partition, Reader, every_partition
 from monitor.sources.source import Delivery, wall_clock
 from monitor.times import MINUTE, NEVER, SECOND
 
@@ -29,7 +29,7 @@ _CURRENT = 10 * SECOND
 
 
 class KafkaSource:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, owns: Owns = every_partition) -> None:
         self.outcome_feeds = list(dict.fromkeys(named.topic for named in config.kafka.outcomes))
         models = [config.defaults, *config.models.values()]
         if self.outcome_feeds and not any(model.horizon for model in models):
@@ -38,7 +38,7 @@ class KafkaSource:
                 "like 1h. If every event carries its own label, set `kafka.outcomes: []`."
             )
         self._config = config
-        self._reader = Reader(config.kafka)
+        self._reader = Reader(config.kafka, owns)
         self._pending: deque[tuple[Partition, Fetched]] = deque()
         """Fetched at `_asked_at` and not yet decoded."""
         self._asked_at = NEVER

@@ -1,5 +1,6 @@
 """Kafka as it is run: brokers and topics come and go, and records are deleted."""
 
+import signal
 import time
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from monitor.sources.kafka import reader, source
 from monitor.sources.source import wall_clock
 from monitor.times import DAY, HOUR, MINUTE, NEVER
+from tests.support.kafka import Broker
 from tests.support.kafka_stream import Stream, outcomes, predictions
 
 GRACE = 5 * MINUTE
@@ -25,7 +27,7 @@ def test_a_broker_that_is_away_is_waited_for_at_start_and_later(real_broker):
     real_broker.produce(topic, predictions(20))
     with Stream(config) as early, Stream(config) as late:
         early.until_current(20, 0)
-        real_broker.stop(15)
+        real_broker.stop(signal.SIGTERM)
         try:
             held = early.until_waiting("cannot reach Kafka").clock
             assert real_broker.address in late.until_waiting("cannot reach Kafka").waiting_for
@@ -36,6 +38,21 @@ def test_a_broker_that_is_away_is_waited_for_at_start_and_later(real_broker):
         assert early.until_current(25, 0).clock > held
         late.until_current(25, 0)
     assert early.last.lost_records == {topic: 0}
+
+
+def test_reading_follows_the_leaders_when_the_only_bootstrap_server_leaves(real_broker):
+    with Broker(joins=real_broker) as second:
+        topic = real_broker.topic(partitions=2, replicas=2)
+        leaders = real_broker.admin.list_topics(topic, 30).topics[topic].partitions.values()
+        assert {partition.leader for partition in leaders} == {1, 2}
+        with Stream(second.kafka_config([topic])) as stream:
+            for partition in range(2):
+                real_broker.produce(topic, predictions(10), partition)
+            stream.until_current(20, 0)
+            second.stop(signal.SIGTERM)
+            for partition in range(2):
+                real_broker.produce(topic, predictions(10), partition)
+            assert stream.until_current(40, 0).lost_records == {topic: 0}
 
 
 def test_a_frozen_broker_stops_the_clock_and_is_named(real_broker):
