@@ -1,4 +1,4 @@
-"""The smallest change that a window can detect, found by putting drawn windows to the real tests."""
+"""The smallest change that a window detects, found by putting drawn windows to the real tests."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ POWER = 0.8
 _DRAWS = 400
 _LARGEST = 1000
 """The largest change tried, as a factor on the odds."""
-_HALVINGS = 10
+_HALVINGS = 12
 _FPR, _RECALL, _PREVALENCE = range(3)
 
 

@@ -1,0 +1,45 @@
+"""A dry run: sample → decode → join → forecast, with a remark on each thing that it finds."""
+
+from collections.abc import Iterator
+
+from monitor.catalog import Catalog
+from monitor.check.decoding import describe_models, describe_topic
+from monitor.check.labelling import describe_labelling, describe_matching
+from monitor.check.remarks import Remark
+from monitor.check.sample import take_sample
+from monitor.check.sensitivity import describe_sensitivity
+from monitor.check.settings import describe_settings
+from monitor.check.size import describe_size
+from monitor.check.trial import Trial
+from monitor.config import Config
+from monitor.sources.baselines import given_baselines
+from monitor.sources.kafka import KafkaSource
+
+
+def inspect(config: Config, events: int | None) -> Iterator[tuple[str, list[Remark]]]:
+    """Titled sections, each as soon as it is known. Without `events`, Kafka is left alone."""
+    KafkaSource(config).close()  # refuses what `run` would, and does not connect
+    catalog = Catalog(config)
+    baselines = given_baselines(catalog)
+    yield "Config", list(describe_settings(config, baselines))
+    if events is None:
+        return
+
+    topics = take_sample(catalog, events)
+    remarks = [remark for topic in topics for remark in describe_topic(topic, config)]
+    yield f"Topics at {config.kafka.bootstrap_servers}", remarks
+    if not any(len(topic.predictions) for topic in topics):
+        return
+
+    trial = Trial(catalog, topics)
+    yield "Models", list(describe_models(trial))
+    if any(remark.level == "error" for remark in remarks):
+        return
+    remarks = [*describe_matching(trial), *describe_labelling(trial)]
+    yield "Outcomes", remarks
+    if not any(remark.level == "error" for remark in remarks):
+        yield "State", list(describe_size(trial))
+        yield (
+            "Smallest change that each window detects",
+            list(describe_sensitivity(trial, baselines)),
+        )

@@ -1,0 +1,83 @@
+"""What each topic's records turn into, and what the predictions say of their models."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitor.check.remarks import Level, Remark, figure
+from monitor.check.sample import TopicSample
+from monitor.check.trial import Trial
+from monitor.config import Config
+from monitor.decode.rejects import REASONS, Rejection
+from monitor.events import NO_LABEL, NO_SEGMENT
+from monitor.outputs.account.words import percent
+from monitor.times import HOUR, format_time
+
+_WRONG_MAPPING = 0.2
+"""The share of rejects from which the config is at fault, rather than some of the events."""
+_ONLY_IN_PART = ("bad_score", "segment_overflow")
+_SHOWN = 600
+
+
+def describe_topic(topic: TopicSample, config: Config) -> Iterator[Remark]:
+    if not topic.records:
+        yield Remark("warning", f"{topic.name}: no records to read")
+        return
+    kinds = {"predictions": topic.predictions.ts, "outcomes": topic.outcomes.ts}
+    times = np.concatenate(list(kinds.values()))
+    read = f"{topic.name}: {topic.records:,} records"
+    if len(times):
+        counted = " and ".join(f"{len(ts):,} {kind}" for kind, ts in kinds.items() if len(ts))
+        span = f"{format_time(times.min())} to {format_time(times.max())}"
+        yield Remark("ok", f"{read} give {counted}, dated {span}")
+    for kind, ts in kinds.items():
+        expected = any(named.topic == topic.name for named in getattr(config.kafka, kind))
+        if expected and not len(ts):
+            # A topic of both kinds may just have had no outcome yet.
+            level: Level = "warning" if len(times) and kind == "outcomes" else "error"
+            event = (topic.specimens[0].values[0] or b"")[:_SHOWN].decode(errors="replace")
+            hint = [f"event: {event}", "None is rejected, so see `where`, `labels` and `preset`"]
+            yield Remark(level, f"{read} give no {kind}", () if topic.rejects else hint)
+
+    lost = sum(n for reason, n in topic.rejects.items() if reason not in _ONLY_IN_PART)
+    wrong = lost >= _WRONG_MAPPING * max(topic.records, len(times))
+    for reason, count in topic.rejects.most_common():
+        level = "error" if wrong and reason not in _ONLY_IN_PART else "warning"
+        text = f"{topic.name}: {count:,} × {reason}: {REASONS[reason]}"
+        yield Remark(level, text, list(_evidence(topic.examples[reason])))
+
+
+def _evidence(example: Rejection) -> Iterator[str]:
+    yield f"at:     {example.position}"
+    yield f"event:  {example.event[:_SHOWN]}"
+    if example.path:
+        yield f"wanted: `{example.path}`, which is {example.found or 'not there'}"
+    if example.fields and not example.found:
+        yield f"it has: {', '.join(example.fields)}"
+
+
+def describe_models(trial: Trial) -> Iterator[Remark]:
+    for model in trial.models:
+        name, rows, settings = model.name, model.predictions, model.settings
+        parts = [f"{len(rows):,} predictions"]
+        parts += [f"{figure(model.rate * HOUR)} an hour"] if model.rate > 0 else []
+        parts += [f"{percent((rows.predicted > 0).mean())} flagged"] if settings.binary else []
+        parts += [f"{percent(np.isfinite(rows.score).mean())} with a score"]
+        yield Remark("ok", f"{name}: {', '.join(parts)}")
+        if trial.config.models and name not in trial.config.models:
+            yield Remark("warning", f"{name}: not under `models`, so it gets the `defaults`")
+        if not settings.horizon and (rows.label == NO_LABEL).all():
+            text = f"{name}: no outcome can count, since `{model.key}.horizon` is not set"
+            yield Remark("error" if len(trial.outcomes) else "warning", text)
+        segments = np.unique(rows.segments[rows.segments != NO_SEGMENT]).tolist()
+        present = {trial.catalog.segments[code][0] for code in segments}
+        for field in settings.segments:
+            if field not in present:
+                text = f"{name}: no prediction has the segment `{field}`; see `fields.segments`"
+                yield Remark("warning", text)
+
+    seen = {trial.catalog.models[code] for code in np.unique(trial.predictions.model).tolist()}
+    if len(seen) > len(trial.models):
+        yield Remark("ok", f"and {len(seen) - len(trial.models)} less busy models")
+    if absent := [name for name in trial.config.models if name not in seen]:
+        yield Remark("warning", f"no prediction is of {', '.join(absent)}; see `fields.model`")

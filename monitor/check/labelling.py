@@ -1,0 +1,156 @@
+"""Whether outcomes find their predictions, and whether the config describes how they come."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.catalog import Catalog
+from monitor.check.remarks import Level, Remark
+from monitor.check.trial import SampledModel, Trial
+from monitor.decode import Decoder
+from monitor.events import NO_LABEL
+from monitor.join.accounts import TOTALS
+from monitor.outputs.account.words import percent, roughly
+from monitor.sources.source import wall_clock
+from monitor.stats.arrays import total_by
+from monitor.times import format_duration
+
+SIDES = ("unflagged", "flagged")
+_NOTABLE = 0.05
+"""The share of outcomes that may be unmatched or late without a warning."""
+_ENOUGH = 20
+"""Outcomes, to say anything of how they come."""
+_ODDITIES = ("duplicate_predictions", "duplicate_outcomes", "foreign_outcomes", "refused_outcomes")
+
+
+def describe_matching(trial: Trial) -> Iterator[Remark]:
+    if inline := int((trial.predictions.label != NO_LABEL).sum()):
+        yield Remark("ok", f"{inline:,} predictions carry their own label")
+    if len(trial.outcomes):
+        yield _unmatched(trial)
+    elif not inline:
+        yield Remark(
+            "warning", "none in the sample; until some come, only the live view has figures"
+        )
+    for name in _ODDITIES:
+        if count := trial.totals[name]:
+            events = (
+                len(trial.predictions) if "predictions" in name else len(trial.outcomes) + inline
+            )
+            level: Level = "warning" if count > _NOTABLE * events else "ok"
+            yield Remark(level, f"{count:,} {name.split('_')[1]} {TOTALS[name]}")
+
+
+def _unmatched(trial: Trial) -> Remark:
+    """An outcome is held against the stream only if its prediction would be in the sample."""
+    outcomes, span = trial.outcomes, trial.end - trial.start
+    horizon = int(trial.catalog.horizon[trial.predictions.model].max())
+    matched = np.isin(outcomes.id, trial.predictions.id)
+    slowest = max(int(model.delays.max(initial=0)) for model in trial.models)
+    lead = horizon if span > 1.5 * horizon and not trial.whole else min(slowest, horizon)
+    judged = (outcomes.ts >= trial.start + lead) & (outcomes.ts <= trial.cut - trial.config.grace)
+    if trial.whole and not judged.any():
+        judged = outcomes.ts <= trial.cut
+    # In a short sample, the slowest outcome seen need not be the slowest there is.
+    sure = trial.whole or lead == horizon
+    if not judged.any() or (not sure and slowest > span / 2):
+        return Remark(
+            "ok" if matched.any() else "warning",
+            f"{matched.sum():,} of {len(outcomes):,} find their prediction in the sample. It spans "
+            f"{roughly(span)}, too little to say whether the rest have one; try more `--events`",
+            () if matched.any() else _ids(trial, outcomes.id),
+        )
+    lost = judged & ~matched
+    share = lost.sum() / judged.sum()
+    text = f"{percent(share)} unmatched: {lost.sum():,} of {judged.sum():,} find no prediction"
+    if share <= _NOTABLE:
+        return Remark("ok", text)
+    text += "; see `fields.id` on both sides"
+    if span < horizon + trial.config.grace or not sure:
+        text += f". Or they are about predictions before the {roughly(span)} that the sample spans"
+    return Remark(
+        "error" if sure and share > 0.5 else "warning", text, _ids(trial, outcomes.id[lost])
+    )
+
+
+def _ids(trial: Trial, unmatched: NDArray[np.uint64]) -> list[str]:
+    decoder, lonely = Decoder(Catalog(trial.config), log_rejects=False), set(unmatched.tolist())
+    unanswered = set(np.setdiff1d(trial.predictions.id, trial.outcomes.id).tolist())
+
+    def spelled(kind: str, wanted: set[int]) -> Iterator[str]:
+        for topic in trial.topics:
+            for record in topic.specimens if len(getattr(topic, kind)) else ():
+                if wanted.intersection(
+                    getattr(decoder.decode(record, wall_clock()), kind).id.tolist()
+                ):
+                    yield from map(repr, decoder.raw_ids(record)[:1])
+
+    shown = {
+        "ids of predictions:": spelled(
+            "predictions", unanswered or set(trial.predictions.id.tolist())
+        ),
+        "ids of unmatched outcomes:": spelled("outcomes", lonely),
+    }
+    return [f"{title:<27}{', '.join(islice(ids, 4))}" for title, ids in shown.items()]
+
+
+def describe_labelling(trial: Trial) -> Iterator[Remark]:
+    for model in trial.models:
+        if len(model.delays):
+            yield from _delays(model, trial.heard - trial.start, trial.config.grace)
+        yield from _missing(model)
+
+
+def _delays(model: SampledModel, watched: int, grace: int) -> Iterator[Remark]:
+    delays, settings, horizon = model.delays, model.settings, model.settings.horizon or 0
+    half, most, longest = map(roughly, np.quantile(delays, [0.5, 0.95, 1]))
+    text = f"{model.name}: half of the outcomes come within {half}, 95% in {most}, all in {longest}"
+    if watched < horizon:
+        text += f"; the sample cannot show a delay of over {roughly(watched)}"
+    yield Remark("ok", text)
+
+    if (early := (delays < -grace).mean()) > _NOTABLE:
+        text = f"{percent(early)} of the outcomes are dated before their prediction"
+        yield Remark("warning", f"{model.name}: {text}; see `fields.ts`, and the time zones")
+    if (late := (np.abs(delays) > horizon).mean()) > _NOTABLE:
+        yield Remark(
+            "error" if late > 0.5 else "warning",
+            f"{model.name}: {percent(late)} of the outcomes fall outside "
+            f"`{model.key}.horizon` ({format_duration(horizon)}), and would not count",
+        )
+    for flagged, settle in enumerate((settings.settle_all, settings.settle_flagged)):
+        counted = delays[(model.delay_flagged == flagged) & (delays <= horizon)]
+        if len(counted) >= _ENOUGH and (slow := (counted > settle).mean()) > _NOTABLE:
+            yield Remark(
+                "warning",
+                f"{model.name}: {percent(slow)} of the outcomes of {SIDES[flagged]} predictions "
+                f"come after `{model.key}.settle` ({format_duration(settle)}), which can bias a "
+                f"window; 99% come within {roughly(np.quantile(counted, 0.99))}",
+            )
+
+
+def _missing(model: SampledModel) -> Iterator[Remark]:
+    """From the outcomes as they came, before silence is given any meaning."""
+
+    cells = model.cohort.history.cells(model.cohort.series, model.window.start, model.window.end)
+    index = cells.predicted.clip(0, 1), cells.label.clip(max=1) + 1
+    silent, negative, positive = total_by((2, 3), index, cells.count).T
+    labelled, total = negative + positive, silent + negative + positive
+    if not labelled.any():
+        return
+    shares = [f"{percent(labelled[n] / total[n])} of the {SIDES[n]}" for n in (1, 0) if total[n]]
+    yield Remark("ok", f"{model.name}: {' and '.join(shares)} have an outcome")
+    for key, text in model.observed.notes.get(0, ()):
+        if key == "missing":
+            yield Remark("warning", f"{model.name}: {text}")
+    for n, side in enumerate(SIDES):
+        reviewed = negative[n] >= max(_ENOUGH, 0.1 * labelled[n]) and labelled[n] < 0.9 * total[n]
+        if reviewed and getattr(model.settings.missing, side) == "negative":
+            yield Remark(
+                "warning",
+                f"{model.name}: `{model.key}.missing` takes silence on {side} predictions as "
+                f"negative, yet {percent(negative[n] / labelled[n])} of their outcomes say so "
+                "outright. If they are a reviewed sample, set it to `ignore`",
+            )

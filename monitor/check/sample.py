@@ -1,0 +1,141 @@
+"""Reads every topic from one moment of event time on, so that the samples can be joined.
+
+The moment is found by searching the events themselves: in a topic that was filled with history,
+the records' own timestamps say only when it was filled.
+"""
+
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.check.broker import Broker, Range
+from monitor.clock import median
+from monitor.decode import Decoder, Records, RegistryUnavailable, Rejection
+from monitor.errors import MonitorError
+from monitor.events import Batch, Outcomes, Predictions
+from monitor.sources.source import wall_clock
+from monitor.times import NEVER
+
+_READING_TIME = 15.0
+"""Seconds for each topic, which bounds the wait where events are large or the link is slow."""
+_NEAR_ENOUGH = 64
+"""Records, at which the search stops."""
+_SPECIMENS = 300
+
+
+@dataclass(frozen=True)
+class TopicSample:
+    name: str
+    records: int
+    predictions: Predictions
+    outcomes: Outcomes
+    rejects: Counter[str]
+    examples: dict[str, Rejection]
+    specimens: list[Records]
+    """Single records from all over the sample, to show as they were written."""
+    start: int
+    """All events from this time on are in the sample. NEVER: all that the topic ever held."""
+    end: int
+    """And up to this time. −NEVER: up to the end of the topic."""
+
+
+def take_sample(catalog: Catalog, events: int) -> list[TopicSample]:
+    """The latest events, going back at least two horizons so that late outcomes show too."""
+    config = catalog.config
+    try:
+        with closing(Broker(config.kafka)) as broker:
+            ranges = broker.ranges()
+            sampler = _Sampler(broker, catalog, events)
+            predicting = {named.topic for named in config.kafka.predictions}
+            since = sampler.choose_start([r for r in ranges if r.partition.topic in predicting])
+            return [
+                sampler.read(topic, [r for r in ranges if r.partition.topic == topic], since)
+                for topic in config.kafka.topics
+            ]
+    except RegistryUnavailable as error:
+        raise MonitorError(f"cannot reach the schema registry: {error}") from None
+
+
+class _Sampler:
+    def __init__(self, broker: Broker, catalog: Catalog, events: int) -> None:
+        self._broker, self._catalog, self._events = broker, catalog, events
+        self._decoder = Decoder(catalog, log_rejects=False)
+        # What the search meets is not part of the sample, so it has a decoder of its own.
+        self._scout = Decoder(Catalog(catalog.config), log_rejects=False)
+
+    def choose_start(self, ranges: list[Range]) -> int:
+        total = sum(r.end - r.start for r in ranges)
+        if total <= self._events:
+            return NEVER
+        filled, share = [r for r in ranges if r.end > r.start], 0.9 * self._events / total
+        tails = self._times({r: r.end - 1 - int(share * (r.end - r.start)) for r in filled})
+        newest = self._times({r: max(r.end - _NEAR_ENOUGH, r.start) for r in filled})
+        horizon = int(self._catalog.horizon.max())
+        return max(min(max(tails.values()), max(newest.values()) - 2 * horizon), NEVER)
+
+    def read(self, topic: str, ranges: list[Range], since: int) -> TopicSample:
+        if since != NEVER:
+            self._seek(ranges, since)
+        trimmed = [r for r in ranges if r.start > 0]
+        unread = [r for r in ranges if r.start < r.end]
+        starts = self._times({r: r.start for r in trimmed if r in unread})
+        deadline = time.monotonic() + _READING_TIME
+        batches: list[Batch] = []
+        specimens: list[Records] = []
+        count = 0
+        while unread and count < self._events and time.monotonic() < deadline:
+            middle = sorted(r.time for r in unread)[(len(unread) - 1) // 2]
+            behind = {r: r.start for r in unread if r.time <= middle}
+            for one, records, after in self._broker.read(behind):
+                one.start = after if after > one.start else one.end
+                if size := len(records.values):
+                    batches.append(self._decoder.decode(records, wall_clock()))
+                    specimens += [_cut(records, n, n + 1) for n in range(0, size, -(-size // 30))]
+                    one.time = self._time(_cut(records, max(size - _NEAR_ENOUGH // 2, 0), size))
+                    count += size
+            unread = [r for r in unread if r.start < r.end]
+        nothing = Predictions.empty(self._catalog.segment_width)
+        return TopicSample(
+            topic,
+            count,
+            Predictions.concat([nothing, *(batch.predictions for batch in batches)]),
+            Outcomes.concat([Outcomes.empty(), *(batch.outcomes for batch in batches)]),
+            sum((batch.rejects for batch in batches), Counter()),
+            self._decoder.examples(topic),
+            specimens[:: len(specimens) // _SPECIMENS + 1],
+            max([since, *starts.values()]) if trimmed else NEVER,
+            min((r.time for r in unread), default=-NEVER),
+        )
+
+    def _seek(self, ranges: list[Range], since: int) -> None:
+        """Moves the start of each range up to just before this time."""
+        high = {r: r.end for r in ranges}
+        while wide := {
+            r: (r.start + high[r]) // 2 for r in ranges if high[r] - r.start > _NEAR_ENOUGH
+        }:
+            for one, ts in self._times(wide).items():
+                if NEVER < ts < since:
+                    one.start = wide[one]
+                else:
+                    high[one] = wide[one]
+
+    def _times(self, offsets: dict[Range, int]) -> dict[Range, int]:
+        answers = self._broker.read(offsets)
+        return {r: self._time(_cut(records, 0, _NEAR_ENOUGH // 2)) for r, records, _ in answers}
+
+    def _time(self, records: Records) -> int:
+        """When these records' events happened; NEVER if none can be decoded."""
+        if not records.values:
+            return NEVER
+        batch = self._scout.decode(records, wall_clock())
+        times = np.concatenate([batch.predictions.ts, batch.outcomes.ts])
+        return median(times) if len(times) else NEVER
+
+
+def _cut(records: Records, start: int, end: int) -> Records:
+    columns = ("offsets", "timestamps", "values", "keys", "headers")
+    return replace(records, **{name: getattr(records, name)[start:end] for name in columns})

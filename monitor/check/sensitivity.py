@@ -1,0 +1,93 @@
+"""The smallest change that each window detects, at the sample's rate and share of outcomes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.check.remarks import Remark, figure
+from monitor.check.trial import SampledModel, Trial
+from monitor.config import Config
+from monitor.outputs.account.words import percent, roughly
+from monitor.readings.assess import _critical_z
+from monitor.readings.baseline import Baseline, stack
+from monitor.readings.baselines import WHOLE, Given
+from monitor.readings.cohort import Window
+from monitor.readings.learning import ENOUGH
+from monitor.stats.arrays import ratio, total_by
+from monitor.stats.estimates import baseline_rates
+from monitor.stats.power import POWER, detectable
+from monitor.stats.table import Sample
+from monitor.times import DAY, format_duration
+
+_FEWEST = 10
+"""True and false positives together, to take the sample's rates for a baseline's."""
+
+
+def describe_sensitivity(trial: Trial, baselines: Given) -> Iterator[Remark]:
+    for model in trial.models:
+        given = baselines.get(model.name, baselines[""]).get(WHOLE)
+        yield _describe(trial.config, model, given)
+
+
+def _describe(config: Config, model: SampledModel, given: Baseline | None) -> Remark:
+    # Of several classes, the one that is predicted least is the hardest to watch.
+    sizes = np.bincount(model.predictions.predicted)
+    watched = 1 if model.settings.binary else int(np.where(sizes, sizes, np.inf).argmin())
+    name = (
+        model.name
+        if model.settings.binary
+        else f"{model.name}, rarest class {model.settings.classes[watched]}"
+    )
+    sample = _against_rest(model.observed.sample, watched)
+    counts = total_by((2, 3), (sample.predicted, sample.label + 1), sample.count)
+    labelled = ratio(counts[:, 1:].sum(1), counts.sum(1), 0)
+    if np.isnan(model.rate) or counts[1, 1:].sum() < (1 if given else _FEWEST):
+        return Remark("warning", f"{name}: the sample has too few flags with an outcome to say")
+
+    if given:
+        baseline = replace(given, sample=_against_rest(given.sample, watched), dispersion=None)
+        baseline, against = given if model.settings.binary else baseline, "its baseline"
+    else:
+        # By default, learning goes on until there are enough flags and positives.
+        rarer = max(min(counts[1, 1:].sum(), counts[:, 2].sum()), 1) / counts.sum() * model.rate
+        span = getattr(model.settings.baseline, "learn", None) or max(DAY, ENOUGH / rarer)
+        scale = span * model.rate / counts.sum()
+        amounts = {n: getattr(sample, n) * scale for n in ("count", "mass", "square")}
+        baseline = Baseline(replace(sample, **amounts))
+        against = f"a baseline like the sample, learned in {roughly(span)}"
+
+    reference = stack((baseline,), 2, config.confidence).reference
+    z = _critical_z(config, model.cohort, [Window(n, 0, n) for n in config.windows])
+    predictions = model.rate * np.array(config.windows)
+    nearest = detectable(reference, predictions, labelled, z, config.tolerance)
+    _, recall, fpr, prevalence = (rate.item() for rate in baseline_rates(reference))
+    rows = [["window", "predictions", "FPR up", "recall down", "prevalence down"]]
+    for n, window in enumerate(config.windows):
+        changes = (
+            (fpr, nearest.fpr[n]),
+            (recall, nearest.recall[n]),
+            (prevalence, nearest.prevalence[n]),
+        )
+        rows.append(
+            [format_duration(window), figure(predictions[n]), *(_change(*c) for c in changes)]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    blind = np.isnan([nearest.fpr, nearest.recall, nearest.prevalence]).all()
+    return Remark(
+        "warning" if blind else "ok",
+        f"{name}: found in {percent(POWER)} of settled windows, against {against}",
+        ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows],
+    )
+
+
+def _against_rest(sample: Sample, watched: int) -> Sample:
+    label = np.where(sample.label < 0, sample.label, sample.label == watched)
+    return replace(sample, predicted=(sample.predicted == watched).astype(np.int64), label=label)
+
+
+def _change(before: float, after: float) -> str:
+    if np.isnan(after):
+        return "cannot tell"
+    start = "" if np.isnan(before) else f"{figure(before, 2)} "
+    return f"{start}to {figure(after, 2)}"

@@ -1,0 +1,31 @@
+"""What the config says of each model, with its baseline read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitor.check.remarks import Remark, figure
+from monitor.config import Config
+from monitor.readings.baseline import Baseline, stack
+from monitor.readings.baselines import WHOLE, Given
+from monitor.stats.estimates import baseline_rates
+from monitor.times import format_duration
+
+
+def describe_settings(config: Config, baselines: Given) -> Iterator[Remark]:
+    windows = ", ".join(map(format_duration, config.windows))
+    yield Remark("ok", f"valid; windows {windows}, evaluated every {format_duration(config.step)}")
+    for name, settings in (config.models or {"": config.defaults}).items():
+        horizon = format_duration(settings.horizon) if settings.horizon else "none"
+        baseline = _baseline(baselines[name].get(WHOLE), len(settings.classes), config)
+        yield Remark("ok", f"{name or 'every model'}: horizon {horizon}; baseline {baseline}")
+
+
+def _baseline(baseline: Baseline | None, classes: int, config: Config) -> str:
+    if not baseline:
+        return "to be learned from the stream"
+    if classes > 2:
+        return f"of {baseline.sample.count.sum():,.0f} cases"
+    rates = baseline_rates(stack((baseline,), classes, config.confidence).reference)
+    named = zip(("precision", "recall", "FPR", "prevalence"), rates, strict=True)
+    return ", ".join(f"{name} {figure(rate.item())}" for name, rate in named if not np.isnan(rate))
