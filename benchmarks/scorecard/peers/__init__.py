@@ -1,0 +1,1 @@
+"""The monitor beside the libraries that people use for the same jobs."""
