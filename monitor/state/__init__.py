@@ -1,5 +1,5 @@
 """Everything that outlives the process, kept in `state_dir`."""
 
-from monitor.state.state import State
+from monitor.state.state import State, locked
 
-__all__ = ["State"]
+__all__ = ["State", "locked"]

@@ -5,13 +5,33 @@ import json
 import sqlite3
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
-from typing import Any, Self
+from pathlib import Path
+from typing import IO, Any, Self
 
 from monitor.catalog import Catalog
 from monitor.config import Config
 from monitor.errors import InputError, MonitorError
 from monitor.join import Join
 from monitor.state.database import Database, Part, create, damaged
+
+
+def locked(folder: Path) -> IO[str]:
+    """Keeps other processes out of the folder until the file is closed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / "lock").open("a")
+    except OSError as error:
+        raise InputError(f"state_dir: cannot use {folder}: {error}") from error
+    # The kernel releases the lock however the process ends, so it is never stale.
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise MonitorError(
+            f"state_dir: {folder} is in use by another process. "
+            "Stop that one, or give each its own folder."
+        ) from None
+    return file
 
 
 class State:
@@ -29,8 +49,8 @@ class State:
         self._folder = config.state_dir
         self._failed = False
         with ExitStack() as stack:
+            stack.enter_context(locked(self._folder))
             try:
-                self._lock(stack)
                 self._open(config, stack)
             except (OSError, sqlite3.OperationalError) as error:
                 raise InputError(f"state_dir: cannot use {self._folder}: {error}") from error
@@ -78,18 +98,6 @@ class State:
                 "Put that right and start again; the last checkpoint is whole."
             ) from error
         self._head = head
-
-    def _lock(self, stack: ExitStack) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        # The kernel releases the lock however the process ends, so it is never stale.
-        file = stack.enter_context((self._folder / "lock").open("a"))
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise MonitorError(
-                f"state_dir: {self._folder} is in use by another process. "
-                "Stop that one, or give each its own folder."
-            ) from None
 
     def _open(self, config: Config, stack: ExitStack) -> None:
         path, join_folder = self._folder / "state.sqlite", self._folder / "join"
