@@ -15,7 +15,7 @@ from monitor.times import MINUTE, NEVER, SECOND
 _FEWEST, _USUAL, _MOST = 9, 31, 1001
 """How many of a partition's latest events give its time."""
 _LEAD = MINUTE
-"""How far ahead of the slowest partition another may be and still be read."""
+"""How far ahead of the slowest partition, beyond `grace`, another may be and still be read."""
 _QUIET = 3 * SECOND
 """After this long without more history being written, there is taken to be no more."""
 _PATIENCE = 30 * SECOND
@@ -64,6 +64,7 @@ class Clock:
         self.time = time
         self.holding = False
         """Whether it stands still because history is being written."""
+        self._lead = grace + _LEAD
         self._old = max(grace, 10 * SECOND)
         self._filling_since: int | None = None
 
@@ -98,4 +99,4 @@ class Clock:
 
     def read_up_to(self, partitions: Collection[Progress]) -> int:
         """Partitions with unread records past this time can wait, which keeps the join small."""
-        return max(self.time, min((p.time for p in partitions), default=NEVER)) + _LEAD
+        return max(self.time, min((p.time for p in partitions), default=NEVER)) + self._lead

@@ -91,3 +91,8 @@ def test_backdated_outcomes_beside_live_predictions_do_not_keep_the_clock_behind
 def test_late_events_do_not_hold_a_clock_that_has_caught_up():
     clock = Clock(5 * MINUTE, time=NOW - SECOND)
     assert clock.advance([finished(clock, at(PAST), written_at=NOW)], NOW) == NOW
+
+
+def test_a_producer_that_runs_fast_within_grace_is_not_kept_waiting(clock):
+    partitions = [at(NOW + 5 * MINUTE), finished(clock, at(NOW))]
+    assert NOW + 5 * MINUTE < clock.read_up_to(partitions) < NOW + HOUR
