@@ -23,4 +23,9 @@ def run(path: Path) -> None:
 
     config = load_config(path)
     set_up_logs(config.log_format)
-    run_daemon(config, KafkaSource(config))
+    if config.cluster:
+        from monitor.cluster import run_member
+
+        run_member(config)
+    else:
+        run_daemon(config, KafkaSource(config))

@@ -1,0 +1,95 @@
+"""The compacted topic on which members post named values, and which every member reads.
+
+Each *author* (a shard, its share of the input, or the leader) has one writer at a time. A post is
+some values and then the author's *head*. Readers apply a post when its head arrives, so they
+never see half of one, however transactions interleave.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from kafka import codec
+
+from monitor.cluster.topics import FORMAT, MOST_BYTES, opened
+from monitor.cluster.writer import Record
+from monitor.decode.records import Records
+from monitor.sources.kafka.reader import Partition
+
+T = TypeVar("T")
+HEAD = "head"
+Pieces = dict[int, bytes]
+"""A compressed value, cut to the size of records."""
+
+
+class Board:
+    def __init__(self, topic: str) -> None:
+        self.partition = Partition(topic, 0, None)
+        self._values: dict[str, dict[str, Pieces]] = defaultdict(dict)
+        self._staged: dict[str, dict[tuple[str, int], bytes | None]] = defaultdict(dict)
+        self._replaced: dict[tuple[str, str], Pieces] = {}
+        self._heads: dict[str, Any] = {}
+        self._written: dict[tuple[str, str], int] = {}
+        """The number of pieces last posted, which may not have been read back yet."""
+
+    def take(self, records: Records) -> None:
+        for key, value in zip(records.keys or (), records.values, strict=True):
+            piece = value and bytes(opened(value, records.topic))
+            author, name, index = (key or b"").decode().split(" ")
+            self._staged[author][name, int(index)] = piece
+            if (name, index) == (HEAD, "0"):
+                self._apply(author)
+
+    def head(self, author: str, kind: type[T]) -> T | None:
+        if author not in self._heads and (value := self.value(author, HEAD)):
+            self._heads[author] = msgspec.msgpack.decode(value, type=kind)
+        return self._heads.get(author)
+
+    def value(self, author: str, name: str) -> bytes | None:
+        return _joined(self._values[author].get(name, {}))
+
+    def values(self, author: str) -> dict[str, bytes]:
+        names = self._values[author].keys() - {HEAD}
+        return {name: self.value(author, name) or b"" for name in names}
+
+    def changes(self) -> list[tuple[str, str, bytes | None, bytes | None]]:
+        """Since the last call: the author, the name, the value then and the value now."""
+        replaced, self._replaced = self._replaced, {}
+        return [(*key, _joined(old), self.value(*key)) for key, old in replaced.items()]
+
+    def start_over(self) -> None:
+        """Forgets the changes so far, and posts that may not have been committed."""
+        self._replaced.clear()
+        self._written.clear()
+
+    def post(self, author: str, head: Any, values: Mapping[str, bytes | None] = {}) -> list[Record]:
+        """The records to write. None deletes a value."""
+        records = []
+        for name, value in {**values, HEAD: msgspec.msgpack.encode(head)}.items():
+            data = b"" if value is None else codec.zstd_encode(value)
+            pieces = [FORMAT + data[n : n + MOST_BYTES] for n in range(0, len(data), MOST_BYTES)]
+            before = self._written.get((author, name), len(self._values[author].get(name, ())))
+            self._written[author, name] = len(pieces)
+            for index in reversed(range(max(before, len(pieces)))):
+                key = f"{author} {name} {index}".encode()
+                piece = pieces[index] if index < len(pieces) else None
+                records.append(Record(self.partition.topic, 0, key, piece))
+        return records
+
+    def _apply(self, author: str) -> None:
+        values = self._values[author]
+        for (name, index), piece in self._staged.pop(author).items():
+            pieces = values.pop(name, {})
+            if name != HEAD:
+                self._replaced.setdefault((author, name), pieces)
+            pieces = {n: p for n, p in (pieces | {index: piece}).items() if p}
+            if pieces:
+                values[name] = pieces
+            elif not self._written.get((author, name)):
+                self._written.pop((author, name), None)
+        self._heads.pop(author, None)
+
+
+def _joined(pieces: Pieces) -> bytes | None:
+    return codec.zstd_decode(b"".join(map(pieces.__getitem__, sorted(pieces)))) if pieces else None

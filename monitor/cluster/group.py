@@ -1,0 +1,136 @@
+"""Which shards are this member's, as Kafka's consumer group protocol decides."""
+
+import hashlib
+import json
+import threading
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaConsumer, errors
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+
+from monitor.cluster.topics import FORMAT, connect, shuffle_topic
+from monitor.config import Config
+from monitor.errors import InputError
+from monitor.times import MINUTE, SECOND
+
+SESSION = 10 * SECOND
+"""A member that is silent for this long loses its shards."""
+_STUCK = 5 * MINUTE
+"""So does one whose connection lives on while its work stands still."""
+_OWN_SETTINGS: dict[str, Any] = dict.fromkeys(
+    ("listen", "http", "state_dir", "log_format", "registry", "files"), True
+) | {"kafka": {"bootstrap_servers", "options"}, "limits": {"join_memory_mb"}}
+
+
+def fingerprint(config: Config) -> str:
+    """Of all that members must agree on. A file counts by what it holds, not where it is."""
+
+    def content(value: Any) -> str:
+        if isinstance(value, Path):
+            return hashlib.sha256(value.read_bytes()).hexdigest()
+        return str(value)
+
+    shared = config.model_dump(exclude=_OWN_SETTINGS, warnings=False)
+    text = json.dumps(shared, sort_keys=True, default=content)
+    return hashlib.sha256(FORMAT + text.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    shards: frozenset[int]
+    generation: Any
+    """What the broker checks each transaction against."""
+
+
+class Group(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The consumer reads nothing. It has a thread, so that it can rejoin while the member works."""
+
+    def __init__(self, config: Config, agreement: str) -> None:
+        self._config = config
+        self._assignor = StickyPartitionAssignor()
+        # The broker admits no member that lacks a strategy in common with the others.
+        self._assignor.name = f"precision-monitor-{agreement}"
+        self._assignment: Assignment | None = None
+        self._failure: Exception | None = None
+        self._refused_since: float | None = None
+        self._asked_at = time.monotonic()
+        self._leaving = threading.Event()
+        self._thread = threading.Thread(target=self._stay, name="group", daemon=True)
+        self._thread.start()
+
+    def assignment(self) -> Assignment | None:
+        """The latest. It may be out of date, in which case the broker refuses its transactions."""
+        self._asked_at = time.monotonic()
+        if self._failure:
+            raise self._failure
+        return self._assignment
+
+    def close(self) -> None:
+        self._leaving.set()
+        self._thread.join(5)
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        self._consumer.pause(*assigned)
+        generation = self._consumer.group_metadata()
+        # A transaction without a generation would not be checked at all.
+        if generation.generation_id > 0:
+            self._assignment = Assignment(frozenset(p.partition for p in assigned), generation)
+            self._refused_since = None
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        """Work goes on until the next generation begins."""
+
+    def on_partitions_lost(self, lost: Any) -> None:
+        self._assignment = None
+
+    def _stay(self) -> None:
+        while not self._failure:
+            try:
+                self._take_part()
+            except errors.InconsistentGroupProtocolError:
+                self._refused()
+            except errors.AuthorizationError as error:
+                self._failure = InputError(f"cluster: this user may not join the group: {error}")
+            except (errors.KafkaError, OSError):
+                pass
+            except Exception as error:
+                self._failure = error
+            self._assignment = None
+            if self._leaving.wait(1):
+                return
+
+    def _take_part(self) -> None:
+        if not self._wanted():
+            return
+        self._consumer = connect(
+            KafkaConsumer,
+            self._config,
+            group_id=self._config.kafka.group_id,
+            partition_assignment_strategy=[self._assignor],
+            session_timeout_ms=SESSION,
+            heartbeat_interval_ms=SECOND,
+            max_poll_interval_ms=2 * SESSION,
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+        )
+        with closing(self._consumer) as consumer:
+            consumer.subscribe([shuffle_topic(self._config)], listener=self)
+            while self._wanted():
+                consumer.poll(timeout_ms=500)
+
+    def _wanted(self) -> bool:
+        return not self._leaving.is_set() and time.monotonic() - self._asked_at < _STUCK / SECOND
+
+    def _refused(self) -> None:
+        """Members that were killed just before an edit of the config linger for a session."""
+        self._refused_since = self._refused_since or time.monotonic()
+        if time.monotonic() - self._refused_since > 1.5 * SESSION / SECOND:
+            self._failure = InputError(
+                f"kafka.group_id: group {self._config.kafka.group_id} has members with another "
+                "config. Give this one the same, or stop them all before starting any with an edit"
+            )

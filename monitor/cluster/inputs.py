@@ -1,0 +1,122 @@
+"""A member's share of the input: read, decoded and packed for the shards."""
+
+import time
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import msgspec
+
+from monitor.catalog import Catalog
+from monitor.clock import Progress
+from monitor.cluster.board import Board
+from monitor.cluster.names import AskingDecoder, Names
+from monitor.cluster.parcels import Losses, Parcel, split
+from monitor.events import Batch, Outcomes, Predictions
+from monitor.sources.kafka import KafkaSource
+from monitor.sources.source import Delivery, wall_clock
+from monitor.times import NEVER
+
+_GATHER_SECONDS = 0.7
+_GATHER_EVENTS = 400_000
+"""A transaction and a join cost about the same for few events as for many."""
+
+
+class InputHead(msgspec.Struct):
+    """How far the input partitions that go with one shard have been packed."""
+
+    at: int
+    positions: list[dict[str, Any]]
+    progress: list[dict[str, int]]
+    lag: dict[str, int]
+    waiting_for: str | None
+    wanted: Names | None
+
+
+def input_heads(board: Board, shards: int) -> list[InputHead | None]:
+    return [board.head(f"input-{shard}", InputHead) for shard in range(shards)]
+
+
+class Inputs(KafkaSource):
+    """The source of a lone daemon, over fewer partitions. Its clock also heeds all the others."""
+
+    def __init__(self, catalog: Catalog, board: Board, owned: Collection[int], clock: int) -> None:
+        self._board, self._owned, self._shards = board, owned, catalog.config.shards
+        super().__init__(catalog.config, lambda topic, n: self._shard_of(topic, n) in owned)
+        heads = input_heads(board, self._shards)
+        positions = [one for n in owned if (head := heads[n]) for one in head.positions]
+        self.open(catalog, {"clock": clock, "reader": {"partitions": positions}})
+        self._decoder = self._asking = AskingDecoder(catalog)
+        self.last = Delivery(clock=clock, waiting_for="catching up with Kafka")
+        self._lost_records = Counter[str]()
+
+    def parcels(self, *, hurry: bool) -> Iterator[tuple[int, Parcel]]:
+        """What arrives within a moment, and the shard that each part is for."""
+        deliveries = self._gather(0 if hurry else _GATHER_SECONDS)
+        batches = [batch for delivery in deliveries for batch in delivery.batches]
+        for feed in dict.fromkeys(batch.feed for batch in batches):
+            predictions = Predictions.concat([b.predictions for b in batches if b.feed == feed])
+            outcomes = Outcomes.concat([b.outcomes for b in batches if b.feed == feed])
+            yield from split(Batch(feed, predictions, outcomes), self._shards)
+
+        rejects = sum((batch.rejects for batch in batches), Counter[str]())
+        records = Counter(self.last.lost_records) - self._lost_records
+        self._lost_records += records
+        spans = [span for delivery in deliveries for span in delivery.lost_outcomes]
+        if rejects or records or spans:
+            yield 0, Losses(rejects, records, spans)
+
+    def heads(self) -> Iterator[tuple[str, InputHead]]:
+        """Where the input stands after all the parcels so far."""
+        now, reader, wanted = wall_clock(), self._reader, self._asking.wanted
+        waiting_for = self.last.waiting_for
+        if waiting_for and wanted:
+            waiting_for = "catching up with Kafka"
+        heads = {shard: InputHead(now, [], [], {}, waiting_for, None) for shard in self._owned}
+        heads[min(heads)].wanted = wanted
+        for position in reader.dump()["partitions"]:
+            shard = self._shard_of(position["topic"], position["partition"])
+            heads[shard].positions.append(position)
+        for (topic, index), partition in reader.partitions.items():
+            head = heads[self._shard_of(topic, index)]
+            head.progress.append({k: v for k, v in vars(partition.progress).items() if k[0] != "_"})
+            head.lag[topic] = head.lag.get(topic, 0) + max(partition.end - partition.offset, 0)
+        for shard, head in heads.items():
+            head.progress += [{} for _ in reader.missing]
+            yield f"input-{shard}", head
+
+    def offsets(self) -> dict[tuple[str, int], int]:
+        """For lag tools."""
+        reader = self._reader
+        known = (p for p in reader.partitions.values() if p.topic not in reader.missing)
+        return {(p.topic, p.partition): p.offset for p in known if not p.fresh}
+
+    def _gather(self, seconds: float) -> list[Delivery]:
+        deliveries: list[Delivery] = []
+        until, events = time.monotonic() + seconds, 0
+        while not self._asking.wanted:
+            self.last = self.poll()
+            deliveries.append(self.last)
+            events += sum(len(b.predictions) + len(b.outcomes) for b in self.last.batches)
+            held_back = not self.last.batches and any(self.last.lag.values())
+            if held_back or events >= _GATHER_EVENTS or time.monotonic() >= until:
+                break
+        return deliveries
+
+    def _progress(self) -> list[Progress]:
+        """Another member's partition stands where its last committed parcels left it."""
+        known, now = super()._progress(), wall_clock()
+        for shard, head in enumerate(input_heads(self._board, self._shards)):
+            if shard in self._owned:
+                continue
+            for posted in head.progress if head else [{}]:
+                known.append(progress := Progress())
+                vars(progress).update(posted)
+                # Only its owner can tell that history has stopped coming.
+                if head and progress.history_at != NEVER:
+                    progress.history_at += now - head.at
+        return known
+
+    def _shard_of(self, topic: str, partition: int) -> int:
+        return (zlib.crc32(topic.encode()) + partition) % self._shards

@@ -1,0 +1,115 @@
+"""The duties of the member that owns shard 0: the clock, the catalog and the baselines."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from monitor.catalog import Catalog
+from monitor.cluster.assembly import LEADER, Assembly
+from monitor.cluster.board import Board
+from monitor.cluster.inputs import InputHead, input_heads
+from monitor.cluster.names import admit, size
+from monitor.cluster.parcels import Tick
+from monitor.cluster.shard import ShardHead
+from monitor.cluster.writer import Record
+from monitor.readings.report import Report
+from monitor.sources.source import wall_clock
+from monitor.times import MINUTE, NEVER, SECOND
+
+SILENCE = 10 * SECOND
+"""A head that is older has no owner at work."""
+_BEHIND = MINUTE
+
+
+class LeaderHead(msgspec.Struct):
+    agreement: str = ""
+    """The fingerprint of the config."""
+    shuffle_id: str | None = None
+    shards: int = 0
+    catalog_size: tuple[int, int] = (0, 0)
+    at: int = NEVER
+    clock: int = NEVER
+    waiting_for: str | None = "starting"
+    """Why the input has not all been passed to the shards."""
+    current_since: int = NEVER
+    """The time of the first tick after it had."""
+    fine_since: int = NEVER
+    dropped_before: int = NEVER
+
+
+def leader_head(board: Board) -> LeaderHead:
+    return board.head(LEADER, LeaderHead) or LeaderHead()
+
+
+def waiting_for(leader: LeaderHead, shards: list[ShardHead], now: int) -> str | None:
+    """Why the sum of the shards' counts is not current. All members see the same heads."""
+    if silent := [str(n) for n, head in enumerate(shards) if now - head.at > SILENCE]:
+        return f"waiting for an owner to rebuild shard {', '.join(silent)}"
+    if now - leader.at > SILENCE:
+        return "waiting for the owner of shard 0"
+    behind = [
+        str(n)
+        for n, head in enumerate(shards)
+        if head.ticked_at < leader.current_since or now - head.caught_up_at > _BEHIND
+    ]
+    return leader.waiting_for or (f"catching up on shard {', '.join(behind)}" if behind else None)
+
+
+class Leader:
+    def __init__(self, board: Board, assembly: Assembly, agreement: str, shuffle_id: str | None):
+        self._board, self._assembly = board, assembly
+        self._head = msgspec.structs.replace(
+            leader_head(board),
+            agreement=agreement,
+            shuffle_id=shuffle_id,
+            shards=assembly.config.shards,
+        )
+        # Not even the leader uses a new code before it is committed.
+        self._draft = Catalog(assembly.config, assembly.catalog.dump())
+        self._posted: dict[str, object] = {}
+        self._report: Report | None = None
+
+    def ticks(self, clock: int) -> Iterator[Tick]:
+        """Every tick ends a batch for the join, now and in each rebuild, so there are few."""
+        head, now, config = self._head, wall_clock(), self._assembly.config
+        was_current = head.waiting_for is None and now - head.at <= SILENCE
+        head.at = now
+        head.waiting_for = _input_problem(input_heads(self._board, config.shards), now)
+        if recovered := head.waiting_for is None and not was_current:
+            head.current_since = now
+        step_ended = clock // config.step > head.clock // config.step
+        if recovered or step_ended or clock - head.clock >= MINUTE:
+            head.clock = max(head.clock, clock)
+            yield Tick(head.clock, now)
+
+    def post(self, report: Report | None) -> list[Record]:
+        assembly, draft = self._assembly, self._draft
+        for head in input_heads(self._board, assembly.config.shards):
+            if head and head.wanted:
+                admit(draft, head.wanted)
+        values: dict[str, bytes | None] = {}
+        if self._is_new("catalog", size(draft)):
+            values["catalog"] = msgspec.json.encode(draft.dump())
+            self._head.catalog_size = size(draft)
+        series = len(assembly.tally.first_seen), len(assembly.baselines.learned)
+        if self._is_new("engine", (assembly.clock // MINUTE, series)):
+            values |= assembly.changes()
+        if report is not self._report:
+            self._report = report
+            values |= {n: v for n, v in assembly.opinions().items() if self._is_new(n, v)}
+        self._head.fine_since = max(self._head.fine_since, assembly.tally.fine_since)
+        self._head.dropped_before = max(self._head.dropped_before, assembly.tally.dropped_before)
+        return self._board.post(LEADER, self._head, values)
+
+    def _is_new(self, name: str, version: object) -> bool:
+        before, self._posted[name] = self._posted.get(name), version
+        return before != version
+
+
+def _input_problem(heads: list[InputHead | None], now: int) -> str | None:
+    for shard, head in enumerate(heads):
+        if not head or now - head.at > SILENCE:
+            return f"waiting for an owner to read the input of shard {shard}"
+        if head.waiting_for:
+            return head.waiting_for
+    return None

@@ -1,0 +1,107 @@
+"""What travels through the shuffle topic: decoded events, and ticks of the clock."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.cluster.topics import FORMAT, opened
+from monitor.events import NO_ID, Batch, Columns, Outcomes, Predictions
+
+C = TypeVar("C", bound=Columns)
+_MOST_ROWS = 12_000
+"""The widest row takes 38 bytes, and a record holds half a megabyte."""
+
+
+class Events(msgspec.Struct, tag=0, array_like=True):
+    """Each column as little-endian bytes, in the codes of the cluster's catalog."""
+
+    feed: str
+    segment_width: int
+    predictions: Sequence[memoryview] = ()
+    outcomes: Sequence[memoryview] = ()
+
+
+class Losses(msgspec.Struct, tag=1, array_like=True):
+    """Input that gave no events. One shard keeps account of it."""
+
+    rejects: dict[str, int]
+    records: dict[str, int]
+    outcomes: Sequence[tuple[int, int]]
+
+
+class Tick(msgspec.Struct, tag=2, array_like=True):
+    """All the input up to `clock` lies earlier in the log."""
+
+    clock: int
+    at: int
+
+
+Parcel = Events | Losses | Tick
+_DECODER = msgspec.msgpack.Decoder(Parcel)
+
+
+def seal(parcel: Parcel) -> bytes:
+    return FORMAT + msgspec.msgpack.encode(parcel)
+
+
+def unseal(value: bytes, topic: str) -> Parcel:
+    parcel: Parcel = _DECODER.decode(opened(value, topic))
+    return parcel
+
+
+def split(batch: Batch, shards: int) -> Iterator[tuple[int, Events]]:
+    """All the events of one id go to one shard. Rows without an id are spread evenly."""
+    ids, width = batch.predictions.id, batch.predictions.segments.shape[1]
+    keys = np.where(ids == NO_ID, np.arange(len(ids), dtype=np.uint64), ids)
+    for shard, columns in _cut(batch.predictions, keys, shards):
+        yield shard, Events(batch.feed, width, predictions=columns)
+    for shard, columns in _cut(batch.outcomes, batch.outcomes.id, shards):
+        yield shard, Events(batch.feed, width, outcomes=columns)
+
+
+def gather(parcels: Sequence[Events], segment_width: int) -> Iterator[Batch]:
+    """One batch for each feed; those with predictions first, so that fewer outcomes wait."""
+    groups = defaultdict(list)
+    for parcel in sorted(parcels, key=lambda parcel: not parcel.predictions):
+        groups[parcel.feed, parcel.segment_width].append(parcel)
+    for (feed, width), group in groups.items():
+        predictions = _joined(Predictions.empty(width), [p.predictions for p in group])
+        outcomes = _joined(Outcomes.empty(), [p.outcomes for p in group])
+        if width != segment_width:  # The config has been edited since.
+            segments = np.pad(predictions.segments, [(0, 0), (0, max(segment_width - width, 0))])
+            predictions = replace(predictions, segments=segments)
+        yield Batch(feed, predictions, outcomes, Counter())
+
+
+def _cut(
+    rows: Columns, keys: NDArray[np.uint64], shards: int
+) -> Iterator[tuple[int, list[memoryview]]]:
+    if not len(rows):
+        return
+    shard = (keys % np.uint64(shards)).astype(np.uint16)
+    order = np.argsort(shard, kind="stable")
+    columns = [_little(column.take(order, axis=0)) for column in vars(rows).values()]
+    ends = np.cumsum(np.bincount(shard)).tolist()
+    for index, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        for start in range(first, end, _MOST_ROWS):
+            part = slice(start, min(start + _MOST_ROWS, end))
+            yield index, [column[part].ravel().data for column in columns]
+
+
+def _joined(empty: C, parts: Sequence[Sequence[memoryview]]) -> C:
+    if not (parts := [part for part in parts if part]):
+        return empty
+    columns: list[NDArray[Any]] = []
+    for like, pieces in zip(vars(empty).values(), zip(*parts, strict=True), strict=True):
+        flat = np.frombuffer(b"".join(pieces), _little(like).dtype)
+        columns.append(flat.reshape(len(columns[0]), *like.shape[1:]) if columns else flat)
+    return type(empty)(*columns)
+
+
+def _little(column: NDArray[Any]) -> NDArray[Any]:
+    return column.astype(column.dtype.newbyteorder("<"), copy=False)

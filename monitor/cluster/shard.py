@@ -1,0 +1,205 @@
+"""One shard: the join and the counts of the ids that hash to it.
+
+Its clock moves only with the ticks in its log, so its counts depend on nothing but that log. A new
+owner takes the final counts from the board, and gets the join and the other counts back by
+reading the log again.
+"""
+
+import shutil
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+
+from monitor.catalog import Catalog
+from monitor.cluster.board import Board
+from monitor.cluster.parcels import Events, Losses, Tick, gather, unseal
+from monitor.cluster.topics import shuffle_topic
+from monitor.cluster.writer import Record
+from monitor.counts.journal import Journal
+from monitor.decode.records import Records
+from monitor.engine import Engine
+from monitor.events import Batch, Cases
+from monitor.join import Join
+from monitor.sources.kafka.reader import Partition
+from monitor.sources.source import wall_clock
+from monitor.times import DAY, NEVER, SECOND, floor_to
+
+_POST_EVERY = 3 * SECOND
+_MARKS_PER_LIFE = 8
+
+
+class Mark(NamedTuple):
+    """A place in the log from which it can be read again."""
+
+    offset: int = 0
+    clock: int = NEVER
+    newest: int = NEVER
+    """No earlier record holds an event dated after this."""
+
+
+class ShardHead(msgspec.Struct):
+    """What the log holds before `offset`, apart from the counts that are posted with it."""
+
+    at: int = NEVER
+    offset: int = 0
+    start: Mark = Mark()
+    final_before: int = NEVER
+    """Earlier counts can no longer change. The log from `start` on gives all the later ones."""
+    clock: int = NEVER
+    ticked_at: int = NEVER
+    caught_up_at: int = NEVER
+    lag: int = 0
+    events: dict[str, int] = {}
+    rejects: dict[str, int] = {}
+    join: dict[str, int] = {}
+    held_predictions: int = 0
+    waiting_outcomes: int = 0
+    last_prediction: list[int] = []
+    covered: dict[str, int] = {}
+    lost_records: dict[str, int] = {}
+    lost_outcomes: list[tuple[int, int]] = []
+
+
+def shard_head(board: Board, shard: int) -> ShardHead:
+    return board.head(f"shard-{shard}", ShardHead) or ShardHead()
+
+
+class _OpenJoin(Join):
+    final_before = NEVER
+
+    def add(self, batch: Batch, clock: int) -> Cases:
+        cases = super().add(batch, clock)
+        is_open = cases.ts >= self.final_before
+        return cases if is_open.all() else cases[is_open]
+
+
+class Shard(Engine):
+    """The engine up to its counts. Statistics are never drawn from one shard's part."""
+
+    def __init__(self, index: int, catalog: Catalog, board: Board, shelved: dict[int, list[str]]):
+        config, self._board, self._author = catalog.config, board, f"shard-{index}"
+        self._folder = config.state_dir / "shards" / str(index)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        join = _OpenJoin(catalog, self._folder, None, config.limits.join_memory_mb / config.shards)
+        super().__init__(catalog, join, stored=board.values(self._author))
+        self.shelved = shelved
+
+        self._head = head = shard_head(board, index)
+        self.rebuilding = True
+        self.partition = Partition(shuffle_topic(config), index, None, head.start.offset)
+        self.clock, self._newest, self._marks = head.start.clock, head.start.newest, [head.start]
+        self._life = int(catalog.horizon.max()) + config.grace
+        self._ticked_at = self.fed_at = NEVER
+        self._lost_records = Counter[str]()
+        self._lost_outcomes: list[tuple[int, int]] = []
+        join.final_before = head.final_before
+        for begin, page in self.tally.history().pages.items():
+            if begin >= head.final_before:
+                self.tally.merge(begin, -page)
+        self._taken = head.start.offset
+        self._resume_at(self._taken)
+
+    @property
+    def size(self) -> int:
+        """Bytes on disk."""
+        return sum(path.stat().st_size for path in self._folder.glob("*"))
+
+    def carry_on(self) -> bool:
+        """Under a new assignment. False if another owner has taken the shard further."""
+        head = shard_head(self._board, self.partition.partition)
+        if head.offset > max(self._taken, self._head.offset):
+            return False
+        self.partition = Partition(
+            self.partition.topic, self.partition.partition, None, self._taken
+        )
+        # The last post may or may not have been committed.
+        self.journal = Journal(self._board.values(self._author))
+        self._marks = [head.start, *(m for m in self._marks if m.offset > head.start.offset)]
+        return True
+
+    def take(self, records: Records) -> None:
+        waiting: list[Events] = []
+        for offset, value in zip(records.offsets, records.values, strict=True):
+            parcel = unseal(value or b"", records.topic)
+            if isinstance(parcel, Tick) or (self.rebuilding and offset >= self._head.offset):
+                self._count(waiting)
+                self._resume_at(offset)
+            match parcel:
+                case Events():
+                    waiting.append(parcel)
+                case Losses():
+                    self.rejects.update(parcel.rejects)
+                    self._lost_records.update(parcel.records)
+                    self._lost_outcomes += parcel.outcomes
+                case Tick():
+                    self._tick(parcel, offset)
+        self._count(waiting)
+        self._taken, self.fed_at = self.partition.offset, wall_clock()
+        self._resume_at(self._taken)
+
+    def post(self, fine_since: int, dropped_before: int) -> list[Record]:
+        """The counts as they stand, if it is time. They age as the leader says."""
+        now, last, partition = wall_clock(), self._head, self.partition
+        if self.rebuilding or (now - last.at < _POST_EVERY and self._ticked_at == last.ticked_at):
+            return []
+        final_before = max(last.final_before, floor_to(self.join.open_since, self.tally.span))
+        # Whether an open prediction counts depends on all that the join remembered when it came.
+        needed = final_before - self._life - min(self._life, DAY)
+        while len(self._marks) > 1 and self._marks[1].newest < needed:
+            del self._marks[0]
+        self._head = ShardHead(
+            at=now,
+            offset=partition.offset,
+            start=self._marks[0],
+            final_before=final_before,
+            clock=self.clock,
+            ticked_at=self._ticked_at,
+            caught_up_at=partition.caught_up_at,
+            lag=max(partition.end - partition.offset, 0),
+            events=dict(self.events),
+            rejects=dict(self.rejects),
+            join=dict(self.join.totals),
+            held_predictions=self.join.held_predictions,
+            waiting_outcomes=self.join.waiting_outcomes,
+            last_prediction=self.last_prediction[: len(self.catalog.models)].tolist(),
+            covered=self.feeds.covered(),
+            lost_records=dict(self._lost_records),
+            lost_outcomes=list(self._lost_outcomes),
+        )
+        self.tally.age(fine_since, dropped_before)
+        counts = self.journal.changes(self.tally.history().pages)
+        return self._board.post(self._author, self._head, counts)
+
+    def close(self) -> None:
+        self.join.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _count(self, parcels: list[Events]) -> None:
+        for batch in gather(parcels, self.catalog.segment_width):
+            self.ingest(batch)
+            for rows in (batch.predictions, batch.outcomes):
+                self._newest = int(rows.ts.max(initial=self._newest))
+        parcels.clear()
+
+    def _tick(self, tick: Tick, offset: int) -> None:
+        if tick.clock - self._marks[-1].clock > self._life // _MARKS_PER_LIFE:
+            self._marks.append(Mark(offset, self.clock, self._newest))
+        self.clock, self._ticked_at = max(self.clock, tick.clock), tick.at
+        self.join.expire(self.clock)
+
+    def _resume_at(self, offset: int) -> None:
+        """Where the last owner stopped, its totals replace those of the part that was reread."""
+        head = self._head
+        if not self.rebuilding or offset < head.offset:
+            return
+        self.rebuilding = False
+        self.events, self.rejects = Counter(head.events), Counter(head.rejects)
+        for name, total in head.join.items():
+            self.join.totals[name] = total
+        self.last_prediction[: len(head.last_prediction)] = head.last_prediction
+        for feed, ts in head.covered.items():
+            self.feeds.hear(feed, ts)
+        self._ticked_at = head.ticked_at
+        self._lost_records = Counter(head.lost_records)
+        self._lost_outcomes = list(head.lost_outcomes)
