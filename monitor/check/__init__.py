@@ -25,8 +25,9 @@ def inspect(config: Config, events: int | None) -> Iterator[tuple[str, list[Rema
     if events is None:
         return
 
-    topics = take_sample(catalog, events)
+    topics, latest = take_sample(catalog, events)
     remarks = [remark for topic in topics for remark in describe_topic(topic, config)]
+    remarks += [remark for topic in latest for remark in describe_topic(topic, config, latest=True)]
     yield f"Topics at {config.kafka.bootstrap_servers}", remarks
     if not any(len(topic.predictions) for topic in topics):
         return

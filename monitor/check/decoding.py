@@ -11,7 +11,7 @@ from monitor.config import Config
 from monitor.decode.rejects import REASONS, Rejection
 from monitor.events import NO_LABEL, NO_SEGMENT
 from monitor.outputs.account.words import percent
-from monitor.times import HOUR, format_time
+from monitor.times import HOUR, NEVER, format_time
 
 _WRONG_MAPPING = 0.2
 """The share of rejects from which the config is at fault, rather than some of the events."""
@@ -19,13 +19,15 @@ _ONLY_IN_PART = ("bad_score", "segment_overflow")
 _SHOWN = 600
 
 
-def describe_topic(topic: TopicSample, config: Config) -> Iterator[Remark]:
+def describe_topic(topic: TopicSample, config: Config, *, latest: bool = False) -> Iterator[Remark]:
+    name = f"{topic.name}, at its end" if latest else topic.name
     if not topic.records:
-        yield Remark("warning", f"{topic.name}: no records to read")
+        since = "" if topic.start == NEVER else f" from {format_time(topic.start)} on"
+        yield Remark("warning", f"{name}: no records to read{since}")
         return
     kinds = {"predictions": topic.predictions.ts, "outcomes": topic.outcomes.ts}
     times = np.concatenate(list(kinds.values()))
-    read = f"{topic.name}: {topic.records:,} records"
+    read = f"{name}: {topic.records:,} records"
     if len(times):
         counted = " and ".join(f"{len(ts):,} {kind}" for kind, ts in kinds.items() if len(ts))
         span = f"{format_time(times.min())} to {format_time(times.max())}"
@@ -43,7 +45,7 @@ def describe_topic(topic: TopicSample, config: Config) -> Iterator[Remark]:
     wrong = lost >= _WRONG_MAPPING * max(topic.records, len(times))
     for reason, count in topic.rejects.most_common():
         level = "error" if wrong and reason not in _ONLY_IN_PART else "warning"
-        text = f"{topic.name}: {count:,} × {reason}: {REASONS[reason]}"
+        text = f"{name}: {count:,} × {reason}: {REASONS[reason]}"
         yield Remark(level, text, list(_evidence(topic.examples[reason])))
 
 

@@ -6,6 +6,7 @@ the records' own timestamps say only when it was filled.
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -43,18 +44,19 @@ class TopicSample:
     """And up to this time. −NEVER: up to the end of the topic."""
 
 
-def take_sample(catalog: Catalog, events: int) -> list[TopicSample]:
-    """The latest events, going back at least two horizons so that late outcomes show too."""
-    config = catalog.config
+def take_sample(catalog: Catalog, events: int) -> tuple[list[TopicSample], list[TopicSample]]:
+    """A sample of each topic; and the latest records of those whose sample stops short of them."""
     try:
-        with closing(Broker(config.kafka)) as broker:
-            ranges = broker.ranges()
-            sampler = _Sampler(broker, catalog, events)
-            predicting = {named.topic for named in config.kafka.predictions}
-            since = sampler.choose_start([r for r in ranges if r.partition.topic in predicting])
-            return [
-                sampler.read(topic, [r for r in ranges if r.partition.topic == topic], since)
-                for topic in config.kafka.topics
+        with closing(Broker(catalog.config.kafka)) as broker:
+            held: dict[str, list[Range]] = {topic: [] for topic in catalog.config.kafka.topics}
+            for one in broker.ranges():
+                held[one.partition.topic].append(one)
+            samples = list(_Sampler(broker, catalog, events).read_all(held))
+            latest = _Sampler(broker, Catalog(catalog.config), events)
+            return samples, [
+                latest.read(sample.name, [_tail(r) for r in held[sample.name]], NEVER)
+                for sample in samples
+                if sample.end != -NEVER
             ]
     except RegistryUnavailable as error:
         raise MonitorError(f"cannot reach the schema registry: {error}") from None
@@ -67,13 +69,27 @@ class _Sampler:
         # What the search meets is not part of the sample, so it has a decoder of its own.
         self._scout = Decoder(Catalog(catalog.config), log_rejects=False)
 
-    def choose_start(self, ranges: list[Range]) -> int:
-        total = sum(r.end - r.start for r in ranges)
+    def read_all(self, held: dict[str, list[Range]]) -> Iterator[TopicSample]:
+        predicting = dict.fromkeys(named.topic for named in self._catalog.config.kafka.predictions)
+        since = self._choose_start([r for topic in predicting for r in held[topic]])
+        samples = [self.read(topic, held[topic], since) for topic in predicting]
+        yield from samples
+        times = np.concatenate([sample.predictions.ts for sample in samples])
+        first = int(np.quantile(times, 0.001)) - self._catalog.config.grace if len(times) else NEVER
+        for topic, ranges in held.items():
+            if topic not in predicting:
+                # Outcomes are often kept for far longer than predictions.
+                long = _size(ranges) > self._events
+                yield self.read(topic, ranges, max(since, first) if long else since)
+
+    def _choose_start(self, ranges: list[Range]) -> int:
+        """For the latest events, but at least two horizons back, so that late outcomes show."""
+        total = _size(ranges)
         if total <= self._events:
             return NEVER
         filled, share = [r for r in ranges if r.end > r.start], 0.9 * self._events / total
         tails = self._times({r: r.end - 1 - int(share * (r.end - r.start)) for r in filled})
-        newest = self._times({r: max(r.end - _NEAR_ENOUGH, r.start) for r in filled})
+        newest = self._times({r: _tail(r).start for r in filled})
         horizon = int(self._catalog.horizon.max())
         return max(min(max(tails.values()), max(newest.values()) - 2 * horizon), NEVER)
 
@@ -134,6 +150,14 @@ class _Sampler:
         batch = self._scout.decode(records, wall_clock())
         times = np.concatenate([batch.predictions.ts, batch.outcomes.ts])
         return median(times) if len(times) else NEVER
+
+
+def _size(ranges: list[Range]) -> int:
+    return sum(r.end - r.start for r in ranges)
+
+
+def _tail(whole: Range) -> Range:
+    return Range(whole.partition, max(whole.end - _NEAR_ENOUGH, whole.start), whole.end)
 
 
 def _cut(records: Records, start: int, end: int) -> Records:

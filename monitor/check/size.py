@@ -14,6 +14,8 @@ from monitor.times import DAY
 
 _INDEX_BYTES = 3
 """For each row of the join on disk."""
+_EXPIRED = 1.25
+"""Expired rows stay on disk until about half of their file has expired."""
 _CELL_BYTES = 16
 
 
@@ -26,7 +28,11 @@ def describe_size(trial: Trial) -> Iterator[Remark]:
     if np.isnan(trial.rate):
         yield Remark("warning", "the sample spans too little time to give a rate of events")
         return
-    (held, join), counts, free = _join(trial), _counts(trial), shutil.disk_usage(existing).free
+    (held, join), counts, free = (
+        join_size(trial),
+        counts_size(trial),
+        shutil.disk_usage(existing).free,
+    )
     yield Remark(
         "ok" if join + counts < free else "warning",
         f"grows to about {_bytes(join + counts)} in {folder}, where {_bytes(free)} is free",
@@ -38,7 +44,7 @@ def describe_size(trial: Trial) -> Iterator[Remark]:
     )
 
 
-def _join(trial: Trial) -> tuple[float, float]:
+def join_size(trial: Trial) -> tuple[float, float]:
     """Predictions held, and bytes."""
     horizon, rows = trial.catalog.horizon, trial.predictions
     life = horizon[rows.model] + trial.config.grace
@@ -49,10 +55,10 @@ def _join(trial: Trial) -> tuple[float, float]:
     outcomes = (inline + apart) * (2 * horizon.max() + trial.config.grace)
     width = prediction_type(trial.catalog.segment_width).itemsize
     size = predictions * (width + _INDEX_BYTES) + outcomes * (OUTCOME.itemsize + _INDEX_BYTES)
-    return float(predictions), float(size)
+    return float(predictions), float(size * _EXPIRED)
 
 
-def _counts(trial: Trial) -> float:
+def counts_size(trial: Trial) -> float:
     """Recent counts are kept by step and score band, and older ones by page and coarser band."""
     config, history = trial.config, trial.history
     open_for = int(trial.catalog.horizon.max()) + config.grace

@@ -110,6 +110,22 @@ def test_outcomes_of_predictions_past_retention_are_not_held_against_the_stream(
     assert "unmatched: 0 of" in output
 
 
+def test_outcomes_kept_for_longer_than_predictions_are_skipped(run, topics):
+    cases = simulate(hours=12)
+    recent = cases[cases.ts > START + 11 * HOUR].predictions_json("fraud")
+    code, output = run(topics(recent, outcomes_of(cases)), "--events", "3000")
+    assert code == 0
+    assert re.search(r"ok +0(\.\d+)?% unmatched: \d of [\d,]{5}", output)
+
+
+def test_a_format_that_changed_after_the_sample_is_still_found(run, topics):
+    predictions, outcomes = stream(simulate(hours=6))
+    predictions[-100:] = [p.replace(b'"prediction"', b'"class"') for p in predictions[-100:]]
+    code, output = run(topics(predictions, outcomes) | fraud(horizon="30d"), "--events", "1000")
+    assert code == 2
+    assert "at its end: 64 × no_threshold" in output
+
+
 def test_a_wrong_mapping_shows_the_event_the_field_missed_and_the_fields_there(run, topics):
     events = [{"id": n, "result": {"class": 1}} for n in range(50)]
     code, output = run(topics(events, []))
