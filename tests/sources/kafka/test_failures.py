@@ -180,3 +180,18 @@ def test_a_log_that_is_shorter_than_what_was_read_is_followed_from_its_end(real_
     assert second.counts == (0, 3)
     assert len(second.lost_outcomes) == 1
     assert "going back from offset 15 to 10" in caplog.text
+
+
+def test_a_batch_damaged_on_the_broker_is_counted_as_lost_and_passed(real_broker):
+    topic = real_broker.topic()
+    for note in ("before", "spoilt", "after"):
+        events = [event | {"note": note} for event in outcomes(10)]
+        real_broker.produce(topic, events, batch_num_messages=10, linger_ms=5000)
+    (segment,) = (real_broker.folder / "data" / f"{topic}-0").glob("*.log")
+    with segment.open("r+b") as file:
+        file.seek(segment.read_bytes().index(b"spoilt"))
+        file.write(b"?")
+    with Stream(real_broker.kafka_config([topic], [topic])) as stream:
+        assert stream.until_current(0, 20).lost_records == {topic: 10}
+    real_broker.delete_topic(topic)
+    assert len(stream.lost_outcomes) == 1
