@@ -3,8 +3,8 @@
 import gc
 import json
 import logging
+import math
 import random
-import sys
 import tempfile
 import uuid
 from datetime import UTC, datetime
@@ -53,23 +53,23 @@ def spoil(event):
     return rng.choice([*faults, event | {"prediction": 7}]) if rng.random() < 0.01 else event
 
 
-def report(name, count, run, repeats):
-    if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
-        return
+def report(cases, rounds):
+    """The best of several rounds. The cases take turns, so a busy machine slows them alike."""
     gc.freeze()  # The collector would otherwise keep walking the benchmark's own data.
-    times = []
-    for _ in range(repeats):
-        start = process_time()
-        decoded = run()
-        times.append(process_time() - start)
-    assert decoded > 0.98 * count, name
-    print(f"{name:38}{min(times) / count * 1e6:7.2f} µs {count / min(times) / 1e6:7.2f} M/s")
+    best = {name: math.inf for name, _, _ in cases}
+    for _ in range(rounds):
+        for name, count, run in cases:
+            start = process_time()
+            assert run() > 0.98 * count, name
+            best[name] = min(best[name], (process_time() - start) / count)
+    for name, seconds in best.items():
+        print(f"{name:34}{seconds * 1e6:7.2f} µs {1e-6 / seconds:7.2f} M/s")
 
 
-def from_topic(name, events, side="predictions", registry=None, headers=None, **mapping):
-    decoding = Decoding(defaults=DEFAULTS, registry=registry, **on_topic(side, **mapping))
-    batch = records("t", events, headers=headers)
-    report(name, len(events), lambda: len(getattr(decoding.decoder.decode(batch, NOW), side)), 25)
+def from_topic(name, events, side="predictions", registry=None, **mapping):
+    decoder = Decoding(defaults=DEFAULTS, registry=registry, **on_topic(side, **mapping)).decoder
+    batch = records("t", events)
+    return name, len(events), lambda: len(getattr(decoder.decode(batch, NOW), side))
 
 
 def from_file(name, path):
@@ -77,22 +77,24 @@ def from_file(name, path):
         with FileStream([path], parse_config({"defaults": DEFAULTS})) as stream:
             return sum(len(batch.predictions) for batch in stream)
 
-    report(name, FILE_ROWS, run, 3)
+    return name, FILE_ROWS, run
 
 
-def topics():
+def topics(server):
     events = predictions(BATCH)
-    from_topic("JSON predictions", events)
-    from_topic(
+    yield from_topic("JSON predictions", events)
+    yield from_topic(
         "JSON outcomes", [{"id": e["id"], "ts": e["ts"], "label": 1} for e in events], "outcomes"
     )
-    from_topic("JSON, ISO times", list(map(iso, events)))
-    from_topic("JSON, 1% not JSON", [b"{oops" if rng.random() < 0.01 else e for e in events])
-    from_topic("JSON, 1% bad in five ways", list(map(spoil, events)))
-    from_topic("JSON, 500 to a call", events[:500])
-    from_topic("JSON, 1,000 models", [e | {"model": f"m{rng.randrange(1000)}"} for e in events])
+    yield from_topic("JSON, ISO times", list(map(iso, events)))
+    yield from_topic("JSON, 1% not JSON", [b"{oops" if rng.random() < 0.01 else e for e in events])
+    yield from_topic("JSON, 1% bad in five ways", list(map(spoil, events)))
+    yield from_topic("JSON, 500 to a call", events[:500])
+    yield from_topic(
+        "JSON, 1,000 models", [e | {"model": f"m{rng.randrange(1000)}"} for e in events]
+    )
     features = {f"feature_{n}": round(rng.random(), 6) for n in range(170)}
-    from_topic("JSON, 4 KB of ignored features", [e | {"features": features} for e in events])
+    yield from_topic("JSON, 4 KB of ignored features", [e | {"features": features} for e in events])
     nested = [
         {
             "meta": {"request": {"id": e["id"]}, "model": e["model"], "at": e["ts"]},
@@ -103,13 +105,13 @@ def topics():
     ]
     fields = {"id": "meta.request.id", "model": "meta.model", "ts": "meta.at"}
     fields |= {"prediction": "outputs[0].class", "score": "outputs[0].score"}
-    from_topic(
+    yield from_topic(
         "JSON, nested and mapped", nested, fields=fields | {"segments": {"country": "user.country"}}
     )
     vectors = [e | {"score": [1 - e["score"], e["score"]]} for e in events]
-    from_topic("JSON, score vectors", vectors)
+    yield from_topic("JSON, score vectors", vectors)
     changes = [{"before": None, "after": e, "op": "c", "source": {"ts_ms": NOON}} for e in events]
-    from_topic("Debezium preset", changes, preset="debezium")
+    yield from_topic("Debezium preset", changes, preset="debezium")
     tensors = [
         {
             "id": e["id"],
@@ -118,39 +120,39 @@ def topics():
         }
         for e in vectors
     ]
-    from_topic("Open Inference preset", tensors, preset="open-inference")
+    yield from_topic("Open Inference preset", tensors, preset="open-inference")
 
-    with mock_registry() as server:
-        context, registry = SerializationContext("t", "value"), {"url": server.url}
-        avro = AvroSerializer(server.client, json.dumps(AVRO_PREDICTION))
-        from_topic("Avro", [avro(e, context) for e in events], registry=registry)
-        message = protobuf_prediction()
-        protobuf = ProtobufSerializer(message, server.client)
-        messages = [
-            message(
-                **{name: e[name] for name in ("id", "prediction", "score")},
-                ts={"seconds": e["ts"] // 1000},
-                place={"country": e["country"]},
-            )
-            for e in events
-        ]
-        fields = {"segments": {"country": "place.country"}}
-        values = [protobuf(m, context) for m in messages]
-        from_topic("Protobuf", values, registry=registry, fields=fields)
+    context, registry = SerializationContext("t", "value"), {"url": server.url}
+    avro = AvroSerializer(server.client, json.dumps(AVRO_PREDICTION))
+    yield from_topic("Avro", [avro(e, context) for e in events], registry=registry)
+    message = protobuf_prediction()
+    protobuf = ProtobufSerializer(message, server.client)
+    messages = [
+        message(
+            **{name: e[name] for name in ("id", "prediction", "score")},
+            ts={"seconds": e["ts"] // 1000},
+            place={"country": e["country"]},
+        )
+        for e in events
+    ]
+    fields = {"segments": {"country": "place.country"}}
+    values = [protobuf(m, context) for m in messages]
+    yield from_topic("Protobuf", values, registry=registry, fields=fields)
 
 
 def files(folder):
     events = predictions(FILE_ROWS)
     (folder / "jsonl").write_text("\n".join(map(json.dumps, events)))
-    from_file("JSON Lines file", folder / "jsonl")
+    yield from_file("JSON Lines file", folder / "jsonl")
     pyarrow.csv.write_csv(pa.Table.from_pylist(list(map(iso, events))), folder / "csv")
-    from_file("CSV file, ISO times", folder / "csv")
+    yield from_file("CSV file, ISO times", folder / "csv")
     pyarrow.parquet.write_table(pa.Table.from_pylist(events), folder / "parquet")
-    from_file("Parquet file", folder / "parquet")
+    yield from_file("Parquet file", folder / "parquet")
 
 
 if __name__ == "__main__":
     logging.disable()
-    topics()
+    with mock_registry() as registry_server:
+        report(list(topics(registry_server)), rounds=40)
     with tempfile.TemporaryDirectory() as scratch:
-        files(Path(scratch))
+        report(list(files(Path(scratch))), rounds=5)

@@ -1,6 +1,7 @@
 import logging
 import math
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -264,3 +265,8 @@ def test_an_event_means_the_same_alone_as_among_any_neighbours(events):
         by_model = [vars(r[np.argsort(r.model, kind="stable")]) for r in (rows, singly)]
         np.testing.assert_equal(*by_model)
     assert together.rejects == sum((batch.rejects for batch in alone[1:]), alone[0].rejects)
+
+
+def test_the_manual_lists_every_reason():
+    manual = (Path(__file__).parents[2] / "docs" / "events.md").read_text()
+    assert [reason for reason in REASONS if f"`{reason}`" not in manual] == []

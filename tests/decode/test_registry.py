@@ -1,6 +1,7 @@
 """Values written by Confluent's own serializers."""
 
 import json
+import random
 import socket
 import uuid
 from base64 import b64encode
@@ -15,6 +16,7 @@ from confluent_kafka.serialization import SerializationContext
 
 from monitor.decode import RegistryUnavailable
 from tests.support.decoding import NOON, Decoding, hashed, on_topic
+from tests.support.mutations import damage
 from tests.support.registry import AVRO_PREDICTION, mock_registry, protobuf_prediction
 
 ID = str(uuid.UUID(int=7))
@@ -97,6 +99,15 @@ def test_a_cut_payload_or_an_unknown_schema_costs_only_its_event(server, kind):
     batch = decoding(server.url)("t", value[:20], b"\0\0", *[unknown] * 50, value)
     assert (len(batch.predictions), batch.rejects) == (1, {"bad_payload": 2, "unknown_schema": 50})
     assert len(server.requests) <= 4
+
+
+@pytest.mark.parametrize("kind", ["avro", "protobuf"])
+def test_damaged_payloads_take_no_good_neighbour_with_them(server, kind):
+    rng, (value, _) = random.Random(0), serialize(server, kind)
+    values = [v for _ in range(3000) for v in (value, value[:5] + damage(rng, value[5:]))]
+    batch = decoding(server.url)("t", *values)
+    assert batch.predictions.id.tolist().count(*hashed(ID)) >= 3000
+    assert batch.rejects["bad_payload"] > 1000
 
 
 @pytest.mark.parametrize("status", [401, 404, 429, 503])
