@@ -19,6 +19,8 @@ from monitor.times import MINUTE, NEVER, SECOND
 SILENCE = 10 * SECOND
 """A head that is older has no owner at work."""
 _BEHIND = MINUTE
+_HANDOVER = 5 * SECOND
+"""Input that changes hands within this time does not withdraw the figures."""
 
 
 class LeaderHead(msgspec.Struct):
@@ -68,13 +70,17 @@ class Leader:
         self._draft = Catalog(assembly.config, assembly.catalog.dump())
         self._posted: dict[str, object] = {}
         self._report: Report | None = None
+        self._trouble_since: int | None = None
 
     def ticks(self, clock: int) -> Iterator[Tick]:
         """Every tick ends a batch for the join, now and in each rebuild, so there are few."""
         head, now, config = self._head, wall_clock(), self._assembly.config
         was_current = head.waiting_for is None and now - head.at <= SILENCE
         head.at = now
-        head.waiting_for = _input_problem(input_heads(self._board, config.shards), now)
+        problem = _input_problem(input_heads(self._board, config.shards), now)
+        self._trouble_since = (self._trouble_since or now) if problem else None
+        passing = was_current and now - (self._trouble_since or now) < _HANDOVER
+        head.waiting_for = None if passing else problem
         if recovered := head.waiting_for is None and not was_current:
             head.current_since = now
         step_ended = clock // config.step > head.clock // config.step
