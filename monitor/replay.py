@@ -12,7 +12,10 @@ from monitor.readings.delays import cut_short
 from monitor.readings.feeds import has_early_view
 from monitor.readings.ledger import Ledger, Model
 from monitor.readings.reading import VIEWS, Readings, View
-from monitor.times import DAY, NEVER, ceil_to
+from monitor.times import DAY, NEVER, ceil_to, floor_to
+
+_ROWS = 128
+"""Series times ends in one pass."""
 
 
 class Replay:
@@ -24,6 +27,10 @@ class Replay:
         settings = [engine.config.defaults, *engine.config.models.values()]
         self._settles = {0}.union(*({s.settle_all, s.settle_flagged} for s in settings))
         self._longest_silence = max(*engine.config.windows, 7 * DAY)
+        # Where a window's counts are final when it falls due, it can as well be read later.
+        self._can_wait = all(s.settle_flagged == (s.horizon or 0) for s in settings)
+        self._shortest_learning = min(getattr(s.baseline, "learn", None) or DAY for s in settings)
+        self._stop = NEVER
 
     def run(self, batches: Iterable[Batch]) -> Iterator[Readings]:
         """The batches must be in time order."""
@@ -33,8 +40,7 @@ class Replay:
             predictions, outcomes = batch.predictions, batch.outcomes
             while len(predictions) or len(outcomes):
                 yield from self._run_until(int(min([*predictions.ts[:1], *outcomes.ts[:1]])))
-                stop = self._next_stop(engine.clock)
-                p, o = predictions.ts.searchsorted(stop), outcomes.ts.searchsorted(stop)
+                p, o = predictions.ts.searchsorted(self._stop), outcomes.ts.searchsorted(self._stop)
                 engine.ingest(Batch(batch.feed, predictions[:p], outcomes[:o]))
                 predictions, outcomes = predictions[p:], outcomes[o:]
 
@@ -44,38 +50,56 @@ class Replay:
             short = cut_short(ledger.history, model_of(model.series[0]), *span, heard)
             engine.feeds.finish(model.name, cut_short=short)
         if ledger.models:
-            end = max(self._last_end() + max(self._settles), self._next_stop(engine.clock))
-            yield from self._run_until(end)
+            yield from self._run_until(-NEVER)
 
     def _run_until(self, time: int) -> Iterator[Readings]:
+        """Reads at each stop up to `time`, skipping those at which nothing can fall due."""
         engine = self._engine
-        # Past this point nothing more falls due until the next prediction.
-        idle_from = max(self._last_end() + max(self._settles), engine.clock + self._every)
-        while engine.clock != NEVER and (stop := self._next_stop(engine.clock)) <= min(
-            time, idle_from
-        ):
-            engine.advance(stop)
+        while NEVER < self._stop <= time:
+            engine.advance(self._stop)
             yield from self._due_readings(engine.ledger())
-        engine.advance(time)
+            idle = self._stop >= self._last_end() + max(self._settles)
+            self._stop = NEVER if idle else self._next_stop()
+        if time < -NEVER:
+            engine.advance(time)
+            self._stop = self._next_stop() if self._stop == NEVER else self._stop
 
-    def _next_stop(self, clock: int) -> int:
-        return min(ceil_to(clock + 1 - settle, self._every) + settle for settle in self._settles)
+    def _next_stop(self) -> int:
+        engine, every = self._engine, self._every
+        if not self._can_wait:
+            return min(ceil_to(engine.clock + 1 - s, every) + s for s in self._settles)
+        # Many ends in one pass cost little more than one, but no pass may span a new baseline.
+        ends = min(
+            self._shortest_learning // every, _ROWS // (len(engine.tally.first_seen) or _ROWS)
+        )
+        frozen = (
+            attempt.end + engine.catalog.settings(model_of(series)).settle_all - 1
+            for series, attempt in engine.learner.attempts.items()
+        )
+        regular = floor_to(engine.clock, every) + max(ends, 1) * every
+        return min([regular, *(time for time in frozen if time > engine.clock)])
 
     def _last_end(self) -> int:
         return ceil_to(int(self._engine.last_prediction.max()) + 1, self._every)
 
     def _due_readings(self, ledger: Ledger) -> Iterator[Readings]:
-        due: dict[tuple[int, int], list[Model]] = defaultdict(list)
+        due: dict[tuple[int, tuple[int, ...]], list[Model]] = defaultdict(list)
         for model in ledger.models.values():
             early = has_early_view(ledger.config.model(model.name))
             for order, view in enumerate(VIEWS):
                 if view != "early" or early:
-                    for end in self._take_ends(ledger, model, view):
-                        due[order, end].append(model)
+                    due[order, tuple(self._take_ends(ledger, model, view))].append(model)
         self._engine.keep_from = min(self._next_end.values(), default=-NEVER)
-        for (order, end), models in sorted(due.items()):
-            spans = [(length, end) for length in ledger.config.windows]
-            yield from ledger.readings(VIEWS[order], models, spans, self._engine.memory)
+
+        found: list[Readings] = []
+        for (order, ends), models in sorted(due.items()):
+            size = max(_ROWS // sum(len(model.series) for model in models), 1)
+            for first in range(0, len(ends), size):
+                spans = [
+                    (n, end) for end in ends[first : first + size] for n in ledger.config.windows
+                ]
+                found += ledger.readings(VIEWS[order], models, spans, self._engine.memory)
+        yield from sorted(found, key=lambda r: (r.end, VIEWS.index(r.view), r.window, min(r.model)))
 
     def _take_ends(self, ledger: Ledger, model: Model, view: View) -> list[int]:
         first = ceil_to(model.first_prediction + 1, self._every)
@@ -84,7 +108,7 @@ class Replay:
         ends = np.arange(first, max(first, last + 1), self._every)
         self._next_end[model.name, view] = first + len(ends) * self._every
         # A stray date years from the rest must not bring a reading for every hour in between.
-        pages = np.sort([NEVER, *ledger.history.pages])
+        pages = np.array([NEVER, *ledger.history.begins])
         latest = np.minimum(
             pages[pages.searchsorted(ends) - 1] + ledger.history.span, model.last_prediction
         )

@@ -1,7 +1,7 @@
 """False verdicts under continuous watching, against a budget of one a year for each model.
 
 A year has half a million steps, so a plain G-test first picks out the windows that are at least
-three standard deviations off. The product's evaluation then judges those; its bar is above four.
+3.5 standard deviations off. The product's evaluation then judges those; its bar is above four.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +9,6 @@ from itertools import cycle
 
 import numpy as np
 from scipy.signal import lfilter
-from scipy.special import chdtri, ndtr
 
 from benchmarks.scorecard.world import print_table
 from monitor.bands import band_of
@@ -18,10 +17,11 @@ from monitor.counts.cells import Cells
 from monitor.counts.history import History
 from monitor.readings.assess import assess
 from monitor.readings.baseline import stack, summarise
+from monitor.readings.budget import tails
 from monitor.readings.cohort import Cohort, Window
 from monitor.readings.feeds import Timing
 from monitor.sources.simulator import THRESHOLD, Truth
-from monitor.stats.dispersion import Dispersion
+from monitor.stats.dispersion import SHARES, Dispersion
 from monitor.stats.table import weigh
 from monitor.times import DAY, MINUTE, NEVER, YEAR
 
@@ -47,17 +47,23 @@ STREAMS = {
     "daily rhythm of ±30% in prevalence": {"rhythm": 0.3},
     "wandering prevalence (blame of the model only)": {"wander": 0.5},
 }
-_SCREEN = 3.0
+_SCREEN = 3.5
+_RATES = SHARES[:2]
 
 
 @dataclass(frozen=True)
-class _Suspects(Cohort):
-    """One series, with a window for each of the tables that the screen picked."""
+class _Stream(Cohort):
+    """One series, whose windows are differences of running totals."""
 
-    tables: np.ndarray
+    totals: np.ndarray
 
-    def cells(self, windows, *, by_step=False):
-        return _cells(self.tables)
+    def tables(self, starts, ends):
+        return self.totals.take(ends // MINUTE, 2) - self.totals.take(starts // MINUTE, 2)
+
+    def cells(self, windows, **_):
+        _, starts, ends = np.array(windows).T
+        cells = _cells(np.moveaxis(self.tables(starts, ends), 2, 0))
+        return replace(cells, ts=starts[cells.row])
 
 
 def _cells(tables):
@@ -93,18 +99,24 @@ def _deviance(now, then):
     return 2 * (entropy(now + then) - entropy(now) - entropy(then))
 
 
-def _screen(tables, baseline, spread, model_only):
-    """Time is the tables' last axis. Returns the suspects of the settled and the live view."""
+def _off(tables, baseline, spread, names):
+    """Where each named share has left the baseline's. Time is the tables' last axis."""
 
     def pairs(table):
         (_, fp, tp), (unknown, tn, fn) = table[FLAGGED].sum(0), table[~FLAGGED].sum(0)
         tn = tn + unknown
-        rates = {"recall": (tp, fn), "fpr": (fp, tn)}
-        mix = {"precision": (tp, fp), "flags": (tp + fp, fn + tn), "prevalence": (tp + fn, fp + tn)}
-        return {n: np.array(pair) for n, pair in (rates if model_only else rates | mix).items()}
+        parts = (tp, fn), (fp, tn), (tp + fn, fp + tn), (tp, fp), (tp + fp, fn + tn)
+        return {
+            name: np.array(pair) for name, pair in zip(SHARES, parts, strict=True) if name in names
+        }
 
     now, then = pairs(tables), pairs(baseline)
-    off = {n: _deviance(now[n], then[n]) > _SCREEN**2 * getattr(spread, n) for n in now}
+    return {n: _deviance(now[n], then[n]) > _SCREEN**2 * getattr(spread, n) for n in names}
+
+
+def _screen(tables, baseline, spread, model_only):
+    """The suspects of the settled and the live view."""
+    off = _off(tables, baseline, spread, _RATES if model_only else SHARES)
     live = off.get("flags", np.zeros_like(off["fpr"]))
     if baseline[~FLAGGED, 2].any():
         shapes = baseline[:, 1:] * (baseline.sum(1) / baseline[:, 1:].sum(1).clip(1))[:, None]
@@ -113,7 +125,7 @@ def _screen(tables, baseline, spread, model_only):
         # Any one mix fits no better than the best, so this overstates the misfit.
         mix = ((scores[FLAGGED].sum(0) / scores.sum(0).clip(1) - fpr) / (tpr - fpr)).clip(0, 1)
         mixed = (mix * shapes[:, 1] + (1 - mix) * shapes[:, 0]) * baseline.sum()
-        limit = spread.scores * chdtri(len(BANDS) - 2, 2 * ndtr(-_SCREEN))
+        limit = spread.scores * 4**2
         live = live | (_deviance(scores, mixed) > limit)
     return np.any(list(off.values()), axis=0), live
 
@@ -131,24 +143,23 @@ def false_alarms(rng, model, years, stream):
     [baseline] = summarise(sample, cells.row, (0, learning), 1, 2)
     baselines, spread = stack((baseline,), 2, CONFIG.confidence), Dispersion(*baseline.dispersion)
     timing = Timing(0, NEVER, 0, -NEVER, ())
-    cohort = _Suspects(History(MINUTE, {}, NEVER), CONFIG.defaults, timing, np.array([0]), None)
+    totals = np.moveaxis(counts, 0, 2).cumsum(2, dtype=float).copy()
+    cohort = _Stream(History(MINUTE, {}, NEVER), CONFIG.defaults, timing, np.array([0]), totals)
 
-    totals, alarms = np.moveaxis(counts, 0, 2).cumsum(2, dtype=float).copy(), 0
+    alarms, model_only, then = 0, "wander" in stream, totals[..., [learning - 1]]
     for length in CONFIG.windows:
-        steps = length // MINUTE
         # Long windows hardly change in a step, so they are looked at 240 times a window.
-        ends = np.arange(learning + longest, len(counts), max(steps // 240, 1))
-        tables = totals.take(ends, 2) - totals.take(ends - steps, 2)
-        picked = _screen(tables, totals[..., [learning - 1]], spread, "wander" in stream)
-        for view, suspect in zip(("settled", "live"), picked, strict=True):
-            suspect = np.flatnonzero(suspect)
-            if not len(suspect):
-                continue
-            windows = [Window(length, 0, length)] * len(suspect)
-            some = replace(cohort, tables=np.moveaxis(tables[..., suspect], 2, 0))
-            found = assess(CONFIG, some, baselines, view, windows, None).findings
-            wrong = found.model if "wander" in stream else found.model | found.prior | found.moved
-            alarms += (np.diff(ends[suspect[wrong[:, 0]]], prepend=-steps) > steps).sum()
+        ends = np.arange(learning + longest, len(counts), max(length // MINUTE // 240, 1)) * MINUTE
+        settled, live = _screen(cohort.tables(ends - length, ends), then, spread, model_only)
+        for tail in tails(CONFIG, Window(length, -length, 0)):
+            off = _off(cohort.tables(ends - tail.length, ends), then, spread, _RATES)
+            settled |= off["recall"] | off["fpr"]
+        for view, suspect in (("settled", ends[settled]), ("live", ends[live])):
+            if len(suspect):
+                windows = [Window(length, end - length, end) for end in suspect.tolist()]
+                found = assess(CONFIG, cohort, baselines, view, windows, None).findings
+                wrong = found.model if model_only else found.model | found.prior | found.moved
+                alarms += (np.diff(suspect[wrong[:, 0]], prepend=-length) > length).sum()
     return alarms
 
 

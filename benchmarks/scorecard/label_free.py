@@ -46,14 +46,16 @@ def wobble_alarms(before, runs):
 
 
 def advice_meets_target(truth, target, prevalence, runs, size=20_000):
-    """The share of runs with advice, and of those the share on target in `size` fresh cases."""
+    """The share of runs with advice, and of those the share on target in fresh cases."""
     rng, met = np.random.default_rng(0), []
     for _ in range(runs):
         label, score = truth.draw(rng, size)
         cases = Scored(score, label == 1, np.ones(size), np.ones(size))
         advice = advise(cases, Goal(precision=target, prevalence=prevalence))
         if advice["met"]:
-            label, score = replace(truth, prevalence=prevalence or truth.prevalence).draw(rng, size)
+            label, score = replace(truth, prevalence=prevalence or truth.prevalence).draw(
+                rng, 5 * size
+            )
             met.append(label[score >= advice["threshold"]].mean() >= target)
     return len(met) / runs, np.mean(met)
 

@@ -9,7 +9,7 @@ from monitor.check.remarks import Remark, figure
 from monitor.check.trial import SampledModel, Trial
 from monitor.config import Config
 from monitor.outputs.account.words import percent, roughly
-from monitor.readings.assess import _critical_z
+from monitor.readings.budget import critical_levels
 from monitor.readings.baseline import Baseline, stack
 from monitor.readings.baselines import WHOLE, Given
 from monitor.readings.cohort import Window
@@ -58,7 +58,7 @@ def _describe(config: Config, model: SampledModel, given: Baseline | None) -> Re
         against = f"a baseline like the sample, learned in {roughly(span)}"
 
     reference = stack((baseline,), 2, config.confidence).reference
-    z = _critical_z(config, model.cohort, [Window(n, 0, n) for n in config.windows])
+    z = critical_levels(config, model.cohort, [Window(n, 0, n) for n in config.windows])
     predictions = model.rate * np.array(config.windows)
     nearest = detectable(reference, predictions, labelled, z, config.tolerance)
     _, recall, fpr, prevalence = (rate.item() for rate in baseline_rates(reference))

@@ -1,6 +1,6 @@
 """A cell is one count. Its key packs all that the count is about into 64 bits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,15 @@ class Cells(Columns):
     band: Ints
     label: Ints
     count: NDArray[np.float64]
+
+    def merged(self) -> "Cells":
+        """With neighbours that differ only in their count made one."""
+        differs = np.zeros(len(self), bool)
+        differs[:1] = True
+        for column in (self.row, self.ts, self.predicted, self.band, self.label):
+            differs[1:] |= column[1:] != column[:-1]
+        first = np.flatnonzero(differs)
+        return replace(self[first], count=np.add.reduceat(self.count, first))
 
 
 def keys_of(cases: Cases, slot: Ints) -> Keys:

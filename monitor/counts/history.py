@@ -1,7 +1,9 @@
 """Reading the counts of any span of time."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,35 +30,40 @@ class History:
     def span(self) -> int:
         return page_span(self.step)
 
-    def cells(self, series: Ints, start: int, end: int, *, by_step: bool = False) -> Cells:
+    @cached_property
+    def begins(self) -> list[int]:
+        return sorted(self.pages)
+
+    def cells(
+        self, series: Ints, start: int, end: int, *, by_step: bool = False, banded: bool = True
+    ) -> Cells:
         """The cells of the sorted `series` in `[start, end)`, a page or a step to a stretch."""
-        parts, begins = [EMPTY], [0]
-        span, first, last = self.span, int(series[0]), int(series[-1])
-        for begin, page in self.pages.items():
-            if not start - span < begin < end:
-                continue
-            if start <= begin <= end - span:
-                part = (page if by_step else page.whole).between(first, last)
-            else:
-                part = page.between(first, last)
-                ts = begin + SLOT.get(part.keys) * self.step
+        span, limits = self.span, SERIES.put(np.array([series[0], series[-1] + 1]))
+        begins = self.begins[
+            bisect_right(self.begins, start - span) : bisect_left(self.begins, end)
+        ]
+        parts = [EMPTY]
+        for begin in begins:
+            page, whole = self.pages[begin], start <= begin <= end - span
+            page = page.whole if whole and not by_step else page
+            page = (page if banded else page.unbanded).between(limits)
+            if not whole:
+                ts = begin + SLOT.get(page.keys) * self.step
                 inside = (start <= ts) & (ts < end)
-                part = Page(part.keys[inside], part.counts[inside])
-                part = part if by_step else part.whole
-            parts.append(part)
-            begins.append(begin)
+                page = Page(page.keys[inside], page.counts[inside])
+            parts.append(page if whole or by_step else page.whole)
 
         keys = np.concatenate([part.keys for part in parts])
+        counts = np.concatenate([part.counts for part in parts], dtype=np.float64)
+        ts = np.repeat([0, *begins], [len(part) for part in parts])
+        # Keys come in runs of one series, and each run needs only one look-up.
         found = SERIES.get(keys)
-        row = series.searchsorted(found)
-        wanted = series[row] == found
-        keys = keys[wanted]
-        ts = np.repeat(begins, [len(part) for part in parts])[wanted]
-        return Cells(
-            row[wanted],
-            ts + SLOT.get(keys) * self.step if by_step else ts,
-            PREDICTED.get(keys),
-            BAND.get(keys),
-            LABEL.get(keys) - 1,
-            np.concatenate([part.counts for part in parts])[wanted].astype(np.float64),
-        )
+        first = np.flatnonzero(np.diff(found, prepend=-1))
+        place = series.searchsorted(found[first])
+        place[series[place] != found[first]] = -1
+        row = np.repeat(place, np.diff(first, append=len(keys)))
+        if place.min(initial=0) < 0:
+            wanted = row >= 0
+            keys, counts, ts, row = keys[wanted], counts[wanted], ts[wanted], row[wanted]
+        ts = ts + SLOT.get(keys) * self.step if by_step else ts
+        return Cells(row, ts, PREDICTED.get(keys), BAND.get(keys), LABEL.get(keys) - 1, counts)

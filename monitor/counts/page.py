@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from monitor.bands import coarsen
-from monitor.counts.cells import BAND, DELAYS, SEGMENT, SERIES, SLOT, Ints, Keys
+from monitor.counts.cells import BAND, DELAYS, SEGMENT, SLOT, Ints, Keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +44,19 @@ class Page:
         """Summed over its steps."""
         return Page.of(SLOT.clear(self.keys), self.counts)
 
+    @cached_property
+    def unbanded(self) -> "Page":
+        """Summed over its score bands."""
+        return Page.of(BAND.clear(self.keys), self.counts)
+
     def coarse(self) -> "Page":
         """Summed over its steps and over neighbouring score bands."""
         keys = self.whole.keys
         merged = BAND.clear(keys) | BAND.put(coarsen(BAND.get(keys)))
         return Page.of(np.where(SEGMENT.get(keys) == DELAYS, keys, merged), self.whole.counts)
 
-    def between(self, first_series: int, last_series: int) -> "Page":
-        start, stop = self.keys.searchsorted(SERIES.put(np.array([first_series, last_series + 1])))
+    def between(self, limits: Keys) -> "Page":
+        start, stop = self.keys.searchsorted(limits).tolist()
         return Page(self.keys[start:stop], self.counts[start:stop])
 
     def to_bytes(self) -> bytes:

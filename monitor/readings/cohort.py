@@ -1,6 +1,7 @@
 """Series that can be evaluated in one pass, and the windows to evaluate them over."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,12 +55,60 @@ class Cohort:
         short = window.length <= _FINE_UP_TO_PAGES * self.history.span
         return self.history.step if by_step or short else self.history.span
 
-    def cells(self, windows: list[Window], *, by_step: bool = False) -> Cells:
-        parts = []
-        for number, window in enumerate(windows):
-            fine = self.stretch(window, by_step=by_step) == self.history.step
-            cells = self.history.cells(self.series, window.start, window.end, by_step=fine)
-            np.add(cells.row, number * len(self.series), out=cells.row)
-            np.maximum(cells.ts, window.start, out=cells.ts)
-            parts.append(cells)
-        return Cells.concat(parts)
+    def rows_before(self, windows: list[Window]) -> Ints:
+        """For each row, that of the last window of its length if it overlaps this one, else −1."""
+        last: dict[int, int] = {}
+        before = np.full((len(windows), len(self.series)), -1)
+        for number, (length, start, end) in enumerate(windows):
+            if length in last and start < windows[last[length]].end < end:
+                before[number] = last[length] * len(self.series) + np.arange(len(self.series))
+            last[length] = number
+        return before.ravel()
+
+    def cells(
+        self,
+        windows: list[Window],
+        *,
+        by_step: bool = False,
+        banded: bool = True,
+        simplify: Callable[[Cells], Cells] = lambda cells: cells,
+    ) -> Cells:
+        """Windows overlap, so each stretch is read and simplified once, and then dealt out.
+
+        A long window is whole pages, with steps at either end.
+        """
+        history, (_, start, end) = self.history, np.array(windows).T
+        stretch = np.array([self.stretch(window, by_step=by_step) for window in windows])
+        first = np.where(stretch == history.step, end, np.minimum(start + -start % stretch, end))
+        last = np.maximum(end - end % stretch, first)
+
+        def dealt(starts: Ints, ends: Ints, *, steps: bool) -> Cells:
+            spans = _union(starts, ends) or [(0, 0)]
+            read = (
+                history.cells(self.series, *span, by_step=steps, banded=banded) for span in spans
+            )
+            cells = Cells.concat(list(read))
+            cells = simplify(cells[np.argsort(cells.ts, kind="stable")] if steps else cells)
+            low, high = cells.ts.searchsorted(starts), cells.ts.searchsorted(ends)
+            sizes = np.maximum(high - low, 0)
+            cells = cells[np.arange(sizes.sum()) + np.repeat(low - sizes.cumsum() + sizes, sizes)]
+            window = np.repeat(np.arange(len(starts)) % len(windows), sizes)
+            ts = (
+                np.maximum(cells.ts - cells.ts % stretch[window], start[window])
+                if steps
+                else cells.ts
+            )
+            return replace(cells, row=cells.row + window * len(self.series), ts=ts)
+
+        edges = dealt(np.append(start, last), np.append(first, end), steps=True)
+        return Cells.concat([edges, dealt(first, last, steps=False)])
+
+
+def _union(starts: Ints, ends: Ints) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(zip(starts.tolist(), ends.tolist(), strict=True)):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        elif start < end:
+            spans.append((start, end))
+    return spans

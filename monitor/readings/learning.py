@@ -127,7 +127,7 @@ class Learner:
             later = end + ceil_to(max((end - start) // 8, 1), min(page, end - start))
             begin = start
             if later - start > ledger.config.history / 2:
-                begin = max(end, min(ledger.history.pages, default=end))
+                begin = next((ts for ts in ledger.history.begins if ts >= end), end)
                 later = begin + ceil_to(DAY, page)
             self.attempts[series] = Attempt(begin, later, attempt.least, hindrance)
 

@@ -56,7 +56,7 @@ class Ledger:
         """For each of the `spans`, given as window length and end."""
         for cohort, members in self.cohorts(models):
             by_era: dict[tuple[Era, bool], list[tuple[Window, int]]] = defaultdict(list)
-            for length, end in spans:
+            for length, end in sorted(spans, key=lambda span: span[1]):
                 era, window = clip(members[0].eras, length, end)
                 by_era[era, window.start < self.history.fine_since].append((window, end))
             for (era, coarse), pairs in by_era.items():

@@ -6,90 +6,102 @@ from typing import Any
 
 import numpy as np
 
-from monitor.config.model import MAX_CLASSES
 from monitor.counts.cells import Ints
-from monitor.events import Columns
 from monitor.readings.cohort import Window
 from monitor.readings.reading import View
 from monitor.stats.arrays import Bools
 from monitor.stats.verdicts import Findings
 from monitor.times import NEVER
 
+_BITS = 1 << np.arange(4)
+"""One for each field of Findings."""
+_MODEL, _STABLE = _BITS[0], _BITS[3]
+
 
 @dataclass(frozen=True)
-class _Entries(Columns):
-    key: Ints
-    """Series and class, sorted. A last entry past all others keeps searches in range."""
-    end: Ints
-    findings: Ints
-    """One bit for each field of Findings."""
+class _Record:
+    """One evaluation of one view and window length."""
+
+    series: Ints
+    ends: Ints
+    """Rising. The first stands for whatever came before the evaluation."""
+    bits: Ints
+    """By end, series and class."""
     onset: Ints
+    """At the last end."""
 
-
-_NOTHING = _Entries(*np.array([[2**62], [NEVER], [0], [NEVER]]))
-_BITS = 1 << np.arange(4)
-_MODEL, _STABLE = _BITS[0], _BITS[3]
+    def only(self, kept: Bools) -> "_Record":
+        return _Record(self.series[kept], self.ends, self.bits[:, kept], self.onset[kept])
 
 
 class Memory:
     def __init__(self, stored: Mapping[str, Any] = {}) -> None:
-        self._entries = {name: _Entries(*np.array(rows)) for name, rows in stored.items()}
+        self._records = {
+            name: [
+                _Record(*map(np.array, (s, [NEVER, end], [b, b], o))) for s, end, b, o in records
+            ]
+            for name, records in stored.items()
+        }
 
     def recall(
         self, view: View, windows: list[Window], series: Ints, classes: int
     ) -> tuple[Findings, Ints]:
-        """Findings and onsets by row and class, from windows that overlap these."""
-        parts = []
-        for window in windows:
-            found = self._find(view, window.length, series, classes)
-            overlaps = (found.end > window.start) & (found.end <= window.end)
-            parts.append((found.findings * overlaps, np.where(overlaps, found.onset, NEVER)))
-        bits, onset = map(np.concatenate, zip(*parts, strict=True))
-        return Findings(*(bits & bit > 0 for bit in _BITS)), onset
-
-    def broken(
-        self, lengths: tuple[int, ...], windows: list[Window], series: Ints, classes: int
-    ) -> Bools:
-        """Where outcomes last showed a model change, in a window no longer than the row's."""
-        views: tuple[View, ...] = ("settled", "early")
-        shown = {
-            length: np.any(
-                [self._find(v, length, series, classes).findings & _MODEL for v in views], 0
-            )
-            for length in lengths
-        }
-        none = np.zeros((len(series), classes), bool)
-        return np.concatenate(
-            [np.any([none, *(s for n, s in shown.items() if n <= w.length)], 0) for w in windows]
+        """Findings and onsets by row and class, where the last window overlaps the row's."""
+        bits = np.zeros((len(windows), len(series), classes), np.int64)
+        onset = np.full(bits.shape, NEVER)
+        length, start, end = np.array(windows).T
+        for one in set(length.tolist()):
+            for record, here, there in self._matches(view, one, series):
+                overlapping = (length == one) & (start < record.ends[-1]) & (record.ends[-1] <= end)
+                cells = np.ix_(overlapping, here)
+                bits[cells], onset[cells] = record.bits[-1, there], record.onset[there]
+        return Findings(*(bits.reshape(-1, classes) & bit > 0 for bit in _BITS)), onset.reshape(
+            -1, classes
         )
 
+    def model_changes(
+        self, view: View, length: int, times: Ints, series: Ints, classes: int
+    ) -> Bools:
+        """By time, series and class: whether the last window to end by then showed one."""
+        shown = np.zeros((len(times), len(series), classes), bool)
+        for record, here, there in self._matches(view, length, series):
+            latest = record.ends.searchsorted(times, side="right") - 1
+            shown[:, here] = record.bits[np.ix_(latest, there)] & _MODEL
+        return shown
+
     def remember(
-        self, view: View, window: Window, series: Ints, findings: Findings, onset: Ints
+        self, view: View, windows: list[Window], series: Ints, findings: Findings, onset: Ints
     ) -> None:
-        name = f"{view} {window.length}"
-        old = self._entries.get(name, _NOTHING)
-        keys = _keys(series, onset.shape[1]).ravel()
-        bits = (np.stack(list(vars(findings).values()), axis=-1) @ _BITS).ravel()
-        new = _Entries(keys, np.full(len(keys), window.end), bits, onset.ravel())
-        replaced = keys[keys.searchsorted(old.key).clip(max=len(keys) - 1)] == old.key
-        merged = _Entries.concat([old[~replaced], new[bits > 0]])
-        self._entries[name] = merged[np.argsort(merged.key, kind="stable")]
+        """Windows of one length must come in the order of their ends."""
+        shape = len(windows), len(series), -1
+        bits = (np.stack(list(vars(findings).values()), axis=-1) @ _BITS).reshape(shape)
+        length, _, end = np.array(windows).T
+        for one in set(length.tolist()):
+            before, own = np.zeros_like(bits[:1]), length == one
+            for record, here, there in self._matches(view, one, series):
+                before[0, here] = record.bits[-1, there]
+            ends, history = np.append(NEVER, end[own]), np.concatenate([before, bits[own]])
+            name = f"{view} {one}"
+            others = [r.only(~np.isin(r.series, series)) for r in self._records.get(name, ())]
+            new = _Record(series, ends, history, onset.reshape(shape)[own][-1])
+            self._records[name] = [*(r for r in others if len(r.series)), new]
 
     def dump(self, *, stable: bool = False) -> dict[str, Any]:
         """Mere `stable` findings are many and page no one, so by default they are left out."""
+        mask = _BITS.sum() - _STABLE * (not stable)
         return {
             name: [
-                column.tolist()
-                for column in vars(entries[stable | (entries.findings != _STABLE)]).values()
+                (r.series.tolist(), int(r.ends[-1]), r.bits[-1].tolist(), r.onset.tolist())
+                for r in (whole.only((whole.bits[-1] & mask).any(1)) for whole in records)
+                if len(r.series)
             ]
-            for name, entries in self._entries.items()
+            for name, records in self._records.items()
         }
 
-    def _find(self, view: View, length: int, series: Ints, classes: int) -> _Entries:
-        entries, keys = self._entries.get(f"{view} {length}", _NOTHING), _keys(series, classes)
-        place = entries.key.searchsorted(keys)
-        return entries[np.where(entries.key[place] == keys, place, -1)]
-
-
-def _keys(series: Ints, classes: int) -> Ints:
-    return series[:, None] * MAX_CLASSES + np.arange(classes)
+    def _matches(self, view: View, length: int, series: Ints) -> list[tuple[_Record, Ints, Ints]]:
+        """The records that hold any of the series, and their places here and there."""
+        found = []
+        for record in self._records.get(f"{view} {length}", ()):
+            both = np.intersect1d(series, record.series, assume_unique=True, return_indices=True)
+            found += [(record, both[1], both[2])] if len(both[0]) else []
+        return found

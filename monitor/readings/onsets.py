@@ -13,6 +13,7 @@ from monitor.stats.arrays import Bools, ranks
 from monitor.stats.dispersion import SHARES, shares_over_time
 from monitor.stats.likelihood import Change
 from monitor.stats.onset import change_point
+from monitor.stats.verdicts import Findings
 from monitor.times import NEVER
 
 Causes = Mapping[str, tuple[Change, Bools]]
@@ -20,30 +21,55 @@ Causes = Mapping[str, tuple[Change, Bools]]
 
 
 def find_onsets(
-    cohort: Cohort, view: View, windows: list[Window], causes: Causes, known: Ints
+    cohort: Cohort,
+    view: View,
+    windows: list[Window],
+    causes: Causes,
+    findings: Findings,
+    held: Findings,
+    known: Ints,
 ) -> Ints:
-    onset = known.copy()
-    sought = np.any([found for _, found in causes.values()], 0) & (known == NEVER)
-    oldest = min(cohort.history.pages, default=NEVER)
-    for number, (length, start, end) in enumerate(windows):
-        rows = np.arange(len(cohort.series)) + number * len(cohort.series)
-        # A window that a change of threshold cut short must not look back across it.
-        earliest = oldest if end - start == length else start
-        reach = 2 * length
-        while sought[rows].any():
-            span = Window(reach // 4, max(end - reach, earliest), end)
-            members = np.flatnonzero(sought[rows].any(1))
-            some = {name: (c[rows[members]], f[rows[members]]) for name, (c, f) in causes.items()}
-            found = _search(replace(cohort, series=cohort.series[members]), view, span, some)
-            onset[rows[members]] = np.where(sought[rows[members]], found, onset[rows[members]])
-            # A change that fills the whole span began before it.
-            sought[rows] &= (onset[rows] < span.start + reach / 4) & (span.start > earliest)
-            reach *= 4
+    """An onset stands as long as its kind of finding does. `held` and `known` came before."""
+    kind, kind_held = (np.maximum(4 * f.model + 2 * f.prior, f.moved) for f in (findings, held))
+    onset, before, size = (
+        np.full_like(known, NEVER),
+        cohort.rows_before(windows),
+        len(cohort.series),
+    )
+    for number in np.flatnonzero(kind.reshape(len(windows), -1).any(1)).tolist():
+        rows = np.arange(size) + number * size
+        last = before[rows]
+        former, since = (
+            (kind[last], onset[last]) if last[0] >= 0 else (kind_held[rows], known[rows])
+        )
+        onset[rows] = np.where((kind[rows] == former) & (former > 0), since, NEVER)
+        sought = (kind[rows] > 0) & (onset[rows] == NEVER)
+        if sought.any():
+            some = {name: (change[rows], found[rows]) for name, (change, found) in causes.items()}
+            onset[rows] = np.where(
+                sought, _look_back(cohort, view, windows[number], some, sought), onset[rows]
+            )
+    return onset
+
+
+def _look_back(cohort: Cohort, view: View, window: Window, causes: Causes, sought: Bools) -> Ints:
+    length, start, end = window
+    # A window that a change of threshold cut short must not look back across it.
+    earliest = min(cohort.history.pages, default=start) if end - start == length else start
+    onset, reach = np.full(sought.shape, NEVER), 2 * length
+    while sought.any():
+        span, members = Window(reach // 4, max(end - reach, earliest), end), sought.any(1)
+        some = {name: (change[members], found[members]) for name, (change, found) in causes.items()}
+        found = _search(replace(cohort, series=cohort.series[members]), view, span, some)
+        onset[members] = np.where(sought[members], found, onset[members])
+        # A change that fills the whole span began before it.
+        sought = sought & (onset < span.start + reach / 4) & (span.start > earliest)
+        reach *= 4
     return onset
 
 
 def _search(cohort: Cohort, view: View, span: Window, causes: Causes) -> Ints:
-    observed = observe(cohort, view, [span])
+    observed = observe(cohort, view, [span], lean=True)
     stretch = ranks((observed.cells.ts - span.start) // cohort.history.step)
     starts = np.full(stretch.max(initial=0) + 1, span.start)
     starts[stretch] = observed.cells.ts

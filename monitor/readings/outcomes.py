@@ -6,20 +6,20 @@ from itertools import compress
 
 import numpy as np
 
-from monitor.counts.cells import Cells, Ints, series_of
+from monitor.counts.cells import Cells, series_of
 from monitor.events import NO_LABEL
 from monitor.readings.cohort import Cohort, Window
 from monitor.readings.delays import shortfall
 from monitor.readings.reading import Notes, View
-from monitor.stats.arrays import Bools, Floats, ranks, ratio, total_by
+from monitor.readings.silence import unheard
+from monitor.stats.arrays import Bools, Floats, ratio, total_by
 from monitor.stats.table import Sample, weigh
 from monitor.times import DAY
 
 _SIDES = ("unflagged", "flagged")
 _MOST_BIAS = 0.1
 """Up to this share of a class may be outstanding; the bounds then widen to cover it."""
-_MISSED_OUTCOMES = 50
-"""A silence in which this many outcomes were due is a hole in the feed."""
+_MANY = 30
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,15 @@ def observe(
     due: Floats | None = None,
     *,
     by_step: bool = False,
+    lean: bool = False,
 ) -> Observed:
-    """`due` is the baseline's outcomes per prediction, by row and side, if only positives speak."""
-    cells = cohort.cells(windows, by_step=by_step)
-    stretch = (
-        cells.ts - cohort.per_row([w.start for w in windows])[cells.row]
-    ) // cohort.history.step
+    """`due` is the baseline's outcomes per prediction, by row and side, if only positives speak.
+
+    A `lean` result has score bands only where the weights depend on them.
+    """
+    cells = _lean_cells(cohort, view, windows) if lean else cohort.cells(windows, by_step=by_step)
+    start = cohort.per_row([window.start for window in windows])
+    stretch = (cells.ts - start[cells.row]) // cohort.history.step
     rows, side, label = len(windows) * len(cohort.series), cells.predicted.clip(0, 1), cells.label
     notes: Notes = defaultdict(list)
 
@@ -70,7 +73,11 @@ def observe(
     positive = by_side(cells.count * (label > 0))
 
     # Among the unflagged a few negatives, such as overturned chargebacks, change nothing.
-    one_sided = (labelled > 0) & (2 * labelled < total) & (positive >= labelled * [0.95, 1])
+    all_positive = (labelled > 0) & (positive >= labelled * [0.95, 1])
+    one_sided = all_positive & (2 * labelled < total)
+    # A feed of positives alone labels most flags of a precise model.
+    mute = (positive == labelled).all(1) & (labelled[:, 1] >= _MANY)
+    one_sided[:, 1] |= mute & (labelled[:, 1] < 0.98 * total[:, 1])
     one_sided &= used & ~negative & cohort.settings.binary
     if one_sided[:, 1].any():
         # A precise model's sample can lack negatives by chance, if the feed does report them.
@@ -79,7 +86,7 @@ def observe(
     note(
         one_sided,
         "missing",
-        "Most {side} predictions have no outcome and the outcomes are all positive, so nothing is "
+        "Many {side} predictions have no outcome and the outcomes are all positive, so nothing is "
         "estimated from them. If no outcome means negative, set {setting} to `negative` for them.",
     )
     bias, pending = (part * used for part in shortfall(cohort, windows))
@@ -97,14 +104,10 @@ def observe(
 
     believed = (used & ~one_sided & ~too_soon)[cells.row, side]
     if negative.any():
-        silent = negative[side]
-        unheard = silent & _in_hole(cells, stretch, silent, rows, due, negative)
-        for start, end in cohort.timing.unheard:
-            width = cohort.per_row([cohort.stretch(w, by_step=by_step) for w in windows])[cells.row]
-            unheard |= silent & (cells.ts + width + settle[side] > start) & (cells.ts <= end)
-        uncovered |= by_side(cells.count * unheard) > 0
-        believed &= ~unheard
-        cells = replace(cells, label=np.where(silent & believed, label.clip(0), label))
+        missed = unheard(cohort, windows, cells, negative, due, by_step=by_step)
+        uncovered |= by_side(cells.count * missed) > 0
+        believed &= ~missed
+        cells = replace(cells, label=np.where(negative[side] & believed, label.clip(0), label))
     note(
         uncovered,
         "outcomes",
@@ -118,30 +121,29 @@ def observe(
     return Observed(cells, sample, bias, too_soon.max(1), one_sided.max(1), notes)
 
 
+def _lean_cells(cohort: Cohort, view: View, windows: list[Window]) -> Cells:
+    cells, size = cohort.cells(windows, banded=False), len(cohort.series)
+    shape = len(windows) * size, cohort.classes, 2
+    split = total_by(shape, (cells.row, cells.predicted, cells.label.clip(max=0) + 1), cells.count)
+    missing = cohort.settings.missing
+    sampled = [view == "settled" and missing.unflagged == "ignore", missing.flagged == "ignore"]
+    partial = split.all(2) & np.repeat(sampled, [1, cohort.classes - 1])
+    needed = partial.reshape(len(windows), size, -1).any((0, 2))
+    if view == "live" or not needed.any():
+        return cells
+    members = np.flatnonzero(needed)
+    banded = replace(cohort, series=cohort.series[members]).cells(windows)
+    window, member = np.divmod(banded.row, len(members))
+    banded = replace(banded, row=window * size + members[member])
+    return Cells.concat([cells[~needed[cells.row % size]], banded])
+
+
 def _recent_false_share(cohort: Cohort, windows: list[Window]) -> Floats:
-    """By row, the share of negatives among the outcomes of its model's flags."""
+    """By row, the share of negatives among its model's labelled flags, a day back or more."""
     models, member = cohort.models()
-    start = min(window.start - max(window.length, DAY) for window in windows)
-    cells = cohort.history.cells(series_of(models), start, max(w.end for w in windows))
-    flags = total_by((len(models), 3), (cells.row, cells.label + 1), cells.count * cells.predicted)
-    return np.tile(ratio(flags[:, 1], flags[:, 1:].sum(1), 0)[member], len(windows))
-
-
-def _in_hole(
-    cells: Cells, stretch: Ints, silent: Bools, rows: int, due: Floats | None, negative: Bools
-) -> Bools:
-    """The cells in runs of stretches that have no outcome at all where many were due."""
-    place = ranks(stretch)
-    shape, index = (rows, int(place.max(initial=0)) + 2), (cells.row, place)
-    size = total_by(shape, index, cells.count * silent)
-    heard = total_by(shape, index, cells.count * (silent & (cells.label != NO_LABEL)))
-    # Positives may truly have become rare, so the lower of two rates sets what was due.
-    rate = ratio(heard.sum(1), (size * (heard > 0)).sum(1))
-    if due is not None:
-        sides = total_by((rows, 2), (cells.row, cells.predicted.clip(0, 1)), cells.count * silent)
-        rate = np.fmin(rate, ratio(np.where(negative, due * sides, 0).sum(1), sides.sum(1)))
-    heard[:, -1] = 1  # so that no run goes on into the next row
-    run = np.cumsum(heard > 0).reshape(shape)
-    missed = np.bincount(run.ravel(), (size * (heard == 0) * np.nan_to_num(rate)[:, None]).ravel())
-    hole: Bools = (heard == 0) & (missed[run] >= _MISSED_OUTCOMES)
-    return hole[index]
+    longer = [Window(n + DAY, start - max(n, DAY), end) for n, start, end in windows]
+    cells = replace(cohort, series=series_of(models)).cells(longer, banded=False)
+    shape = len(windows) * len(models), 3
+    flags = total_by(shape, (cells.row, cells.label + 1), cells.count * cells.predicted)
+    share = ratio(flags[:, 1], flags[:, 1:].sum(1), 0)
+    return share.reshape(len(windows), -1)[:, member].ravel()

@@ -18,13 +18,26 @@ from monitor.stats.segment_mix import explained_by_mix
 from monitor.stats.verdicts import Findings
 from monitor.times import NEVER
 
-_UNCONFIRMED = {
-    "live": "The flag rate moved. Either the prevalence changed or the model's error rates did; "
-    "outcomes will tell which.",
-    "judged": "Precision moved, and the outcomes cannot tell why. Either the prevalence changed, "
-    "or the model's recall or false positive rate did.",
-}
-_WITHDRAWN = "The baseline's rates no longer hold, so the estimates that assume them are withdrawn."
+_UNCONFIRMED = (
+    (
+        "cause",
+        "Precision moved, and the outcomes cannot tell why. Either the prevalence changed, "
+        "or the model's recall or false positive rate did.",
+    ),
+    (
+        "cause",
+        "The flag rate moved. Either the prevalence changed or the model's error rates did; "
+        "outcomes will tell which.",
+    ),
+)
+_WITHDRAWN = (
+    "withdrawn",
+    "The baseline's rates may no longer hold, so estimates that assume them are withdrawn.",
+)
+_RECENT = (
+    "recent",
+    "The change shows in the last part of the window; the window's figures still dilute it.",
+)
 
 
 def present(
@@ -41,6 +54,7 @@ def present(
     classes = reported(cohort.classes).tolist()
     labels = {name: [config.model(name).classes[k] for k in classes] for name in set(names)}
     verdicts, shown = _verdicts(result.findings), len(classes)
+    onsets = np.full(verdicts.shape, NEVER) if result.onset is None else result.onset
 
     for number, window in enumerate(windows):
         rows = np.arange(len(names)) + number * len(names)
@@ -53,7 +67,7 @@ def present(
             result.estimates[rows],
             result.baseline[rows],
         )
-        verdict, harmful, onset = verdicts[rows], result.harmful[rows], result.onset[rows]
+        verdict, harmful, onset = verdicts[rows], result.harmful[rows], onsets[rows]
         averages = [] if result.averages is None else list(AVERAGES)
         if result.averages is not None:
             # A row of averages carries the verdict of the class that is worst off.
@@ -74,6 +88,10 @@ def present(
             mix[int(members.searchsorted(member)) * width + class_] = field
         withdrawn = np.isnan(estimates[..., Of.PREVALENCE, 0]) & ~np.isnan(baseline[..., 3])
         withdrawn &= (view == "live") & (counts[..., 0] > 0)
+        recent = np.zeros_like(withdrawn)
+        recent[:, :shown] = result.recent is not None and result.recent[rows]
+        marks = {_WITHDRAWN: withdrawn, _RECENT: recent}
+        marks[_UNCONFIRMED[view == "live"]] = verdict == VERDICTS.index("unconfirmed_shift")
         kept = members.tolist()
         yield Readings(
             view,
@@ -90,7 +108,7 @@ def present(
             harmful.ravel(),
             np.where(verdict > VERDICTS.index("stable"), onset, NEVER).ravel(),
             mix,
-            _notes(view, result.notes, rows, verdict, withdrawn, mix),
+            _notes(result.notes, rows, width, marks, mix),
         )
 
 
@@ -107,20 +125,21 @@ def _verdicts(found: Findings) -> Ints:
 
 
 def _notes(
-    view: View, by_row: Notes, rows: Ints, verdict: Ints, withdrawn: Bools, mix: list[str | None]
+    by_row: Notes,
+    rows: Ints,
+    width: int,
+    marks: dict[tuple[str, str], Bools],
+    mix: list[str | None],
 ) -> Notes:
-    width = verdict.shape[1]
     notes = {
         member * width + class_: list(by_row[row])
         for member, row in enumerate(rows.tolist())
         if row in by_row
         for class_ in range(width)
     }
-    for place in np.flatnonzero(verdict == VERDICTS.index("unconfirmed_shift")).tolist():
-        text = _UNCONFIRMED["live" if view == "live" else "judged"]
-        notes.setdefault(place, []).append(("cause", text))
-    for place in np.flatnonzero(withdrawn).tolist():
-        notes.setdefault(place, []).append(("withdrawn", _WITHDRAWN))
+    for note, marked in marks.items():
+        for place in np.flatnonzero(marked).tolist():
+            notes.setdefault(place, []).append(note)
     for place, field in enumerate(mix):
         if field:
             text = f"The rates within each {field} are unchanged; only the mix of them moved."

@@ -5,6 +5,7 @@ predicted class, and the fit is the usual correction of the flag rate.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc, ndtri, rel_entr
@@ -47,8 +48,22 @@ class Bins:
         return bins
 
     def find(self, sample: Sample, series: Ints) -> Ints:
-        keys = (series[sample.row] * self.classes + sample.predicted) * _BANDS + sample.band
-        return self.numbers[self.starts.searchsorted(keys, side="right") - 1]
+        return self.numbers[self._place(series[sample.row], sample.predicted, sample.band)]
+
+    def first_band(self, series: Ints, predicted: Ints, band: Ints) -> Ints:
+        """One band to stand for all those of a bin. No score stays no score."""
+        first = np.maximum(self._firsts[self._place(series, predicted, band)], 1)
+        return np.where(band > 0, first, 0)
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        new = (np.diff(self.numbers, prepend=-1) != 0) | (self.starts % _BANDS == 0)
+        firsts: Ints = np.maximum.accumulate(self.starts * new) % _BANDS
+        return firsts
+
+    def _place(self, series: Ints, predicted: Ints, band: Ints) -> Ints:
+        keys = (series * self.classes + predicted) * _BANDS + band
+        return self.starts.searchsorted(keys, side="right") - 1
 
     def histogram(self, sample: Sample, series: Ints) -> tuple[Floats, Bools]:
         """Predictions by row, predicted class and bin; and the rows with enough scores."""
@@ -95,8 +110,8 @@ class Components(Rows):
 class Fit(Rows):
     prevalence: Floats
     """Intervals by row and class."""
-    misfit: Floats
-    """The evidence, in standard deviations, that no class mix explains the predictions."""
+    deviance: Floats
+    freedom: Floats
     observed: Floats
     """Shares by row, predicted class and bin."""
     noise: Floats
@@ -111,7 +126,6 @@ def fit(
     scored: Bools,
     components: Components,
     bursts: Floats,
-    wander: Floats,
     confidence: float,
 ) -> Fit:
     """Iterated weighted least squares, with the baseline's own noise in the weights."""
@@ -142,30 +156,38 @@ def fit(
     mix = ratio(sizes[:, 0], sizes.sum(2))
     for _ in range(4):
         noise = weights(mix)[2]
-        influence = _least_squares(shapes, noise)
+        influence = least_squares(shapes, noise)
         free = (influence @ observed[..., None])[..., 0]
         mix = free.clip(0)
     # Classes that come out negative are dropped, and the rest are fitted again.
     for _ in range(2 * bool((free < 0).any())):
         kept = shapes * (mix > 0)[:, None]
-        mix = (_least_squares(kept, weights(mix)[2]) @ observed[..., None])[..., 0].clip(0)
+        mix = (least_squares(kept, weights(mix)[2]) @ observed[..., None])[..., 0].clip(0)
 
     unit0, pooled, noise = weights(mix)
     fitted = (shapes * mix[:, None]).sum(2)
-    deviance = 2 * (rel_entr(observed, pooled) / unit + rel_entr(fitted, pooled) / unit0).sum(1)
+    deviance = 2 * (rel_entr(observed, pooled) / unit + rel_entr(fitted, pooled) / unit0).sum(
+        1
+    ).clip(0)
     freedom = np.maximum(used.sum(1) - (mix > 0).sum(1), 1)
-    chance = chdtrc(freedom, deviance.clip(0) * bursts / np.maximum(wander, bursts))
-    misfit = -ndtri(np.maximum(chance, 1e-300) / 2)
 
     mix = ratio(mix, mix.sum(1, keepdims=True), 0)
     # A shape that is slightly off misleads by more than chance would, however many the events.
-    stretch = np.where(chdtrc(freedom, deviance.clip(0)) < 0.01, deviance / freedom, 1)
+    stretch = np.where(chdtrc(freedom, deviance) < 0.01, deviance / freedom, 1)
     z = ndtri((1 + confidence) / 2) * np.sqrt(stretch)[:, None]
     lower, upper = _limits(free, mix, influence, shapes, padded * units, unit, z)
     prevalence = np.stack([mix, np.minimum(lower, mix), np.maximum(upper, mix)], axis=-1)
     grid = rows, classes, depth
     noise = noise.reshape(grid)
-    return Fit(prevalence, misfit, observed.reshape(grid), noise, shapes.reshape(*grid, -1), scored)
+    return Fit(
+        prevalence,
+        deviance,
+        freedom,
+        observed.reshape(grid),
+        noise,
+        shapes.reshape(*grid, -1),
+        scored,
+    )
 
 
 def _unbin(counts: Floats, scored: Bools) -> Floats:
@@ -173,11 +195,11 @@ def _unbin(counts: Floats, scored: Bools) -> Floats:
     return np.where(scored[:, None, None, None], counts, counts.sum(2, keepdims=True) * first)
 
 
-def _least_squares(shapes: Floats, noise: Floats) -> Floats:
+def least_squares(shapes: Floats, noise: Floats) -> Floats:
     """The matrix that turns observed shares into class weights."""
-    weighted = (shapes / noise[..., None]).swapaxes(1, 2)
+    weighted = (shapes / noise[..., None]).swapaxes(-1, -2)
     gram = weighted @ shapes
-    ridge = np.eye(gram.shape[1]) * (1e-12 * gram + 1e-30)
+    ridge = np.eye(gram.shape[-1]) * (1e-12 * gram + 1e-30)
     return np.linalg.solve(gram + ridge, weighted).astype(np.float64)
 
 

@@ -37,6 +37,11 @@ class Table(Rows):
     weight: Floats
     """Predictions for each effectively independent outcome."""
 
+    @classmethod
+    def unlabelled(cls, predictions: Floats) -> "Table":
+        nothing = np.zeros((*predictions.shape, predictions.shape[1]))
+        return cls(predictions, nothing, predictions, nothing, np.ones_like(predictions))
+
 
 def weigh(
     row: Ints, stretch: Ints, predicted: Ints, band: Ints, label: Ints, count: Floats

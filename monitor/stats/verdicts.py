@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from monitor.stats.arrays import Bools, Floats, Rows, log_odds_ratio, log_ratio, ratio, scale_odds
+from monitor.stats.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Rows,
+    log_odds_ratio,
+    log_ratio,
+    ratio,
+    scale_odds,
+)
 from monitor.stats.estimates import Of
 from monitor.stats.evidence import Evidence
 from monitor.stats.reference import Reference
@@ -52,17 +61,9 @@ def critical_z(alarms_per_window: Floats, steps_per_window: Floats) -> Floats:
 def judge(
     evidence: Evidence, estimates: Floats, reference: Reference, precision0: Floats, bar: Bar
 ) -> tuple[Findings, Bools]:
-    """The findings, and whether their cause is harmful.
-
-    Only what has moved beyond chance counts towards the tolerance, so that noise in one rate
-    cannot make a trifling change in another look large.
-    """
-    recall, fpr, held = evidence.recall, evidence.fpr, bar.held
-    recall_moved, fpr_moved = (np.abs(c.z) > bar.z_for(held.model) for c in (recall, fpr))
-    on_recall = recall_moved * log_odds_ratio(recall.now, recall.then)
-    on_precision = recall_moved * log_ratio(recall.now, recall.then)
-    on_precision -= fpr_moved * log_ratio(fpr.now, fpr.then)
-    model = bar.passed_by(on_recall, held.model) | bar.passed_by(on_precision, held.model)
+    """The findings, and whether their cause is harmful."""
+    held = bar.held
+    model, worse = rates_moved(evidence, bar)
 
     mix = evidence.prevalence
     by_prior = prior_effect(mix.now, mix.then, np.abs(mix.z) > bar.z_for(held.prior), reference)
@@ -72,9 +73,40 @@ def judge(
     change = log_odds_ratio(precision.now, precision.then)
     moved = (np.abs(precision.z) > bar.z_for(held.moved)) & bar.passed_by(change, held.moved)
 
-    worse = bar.passed_by(np.minimum(np.minimum(on_recall, on_precision), 0), held.model)
     harmful = np.select([model, prior, moved], [worse, by_prior < 0, change < 0], False)
     return Findings(model, prior, moved, is_stable(estimates, precision0, bar)), harmful
+
+
+def rates_moved(evidence: Evidence, bar: Bar) -> tuple[Bools, Bools]:
+    """Whether the rates moved precision or recall past the tolerance, and whether downwards.
+
+    Only what has moved beyond chance counts towards the tolerance, so that noise in one rate
+    cannot make a trifling change in another look large.
+    """
+    recall, fpr, held = evidence.recall, evidence.fpr, bar.held.model
+    recall_moved, fpr_moved = (np.abs(change.z) > bar.z_for(held) for change in (recall, fpr))
+    on_recall = recall_moved * log_odds_ratio(recall.now, recall.then)
+    on_precision = recall_moved * log_ratio(recall.now, recall.then)
+    on_precision -= fpr_moved * log_ratio(fpr.now, fpr.then)
+    moved = bar.passed_by(on_recall, held) | bar.passed_by(on_precision, held)
+    return moved, bar.passed_by(np.minimum(on_recall, on_precision).clip(max=0), held)
+
+
+def with_tail(evidence: Evidence, rows: Ints, tail: Evidence, tail_z: Floats, bar: Bar) -> Bools:
+    """Overwrites the rates' evidence in `rows` where a tail shows harm more clearly; says where."""
+    level, taken = bar.z[rows], np.zeros(tail.fpr.z.shape, bool)
+    for own, part, harm, size in (
+        (evidence.recall, tail.recall, -1, log_odds_ratio),
+        (evidence.fpr, tail.fpr, 1, log_ratio),
+    ):
+        z = part.z * level / tail_z
+        shown = np.abs(own.z[rows]) * (np.abs(size(own.now[rows], own.then[rows])) > bar.tolerance)
+        clearer = (shown <= level) & (harm * z > shown)
+        clearer &= harm * size(part.now, part.then) > bar.tolerance
+        for column, value in ((own.z, z), (own.now, part.now), (own.then, part.then)):
+            column[rows] = np.where(clearer, value, column[rows])
+        taken |= clearer & (harm * z > level / 2)
+    return taken
 
 
 def prior_effect(now: Floats, then: Floats, shifted: Bools, reference: Reference) -> Floats:

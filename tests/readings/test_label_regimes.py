@@ -88,6 +88,13 @@ def test_positives_alone_under_ignore_give_no_estimate_and_name_the_key():
     assert (row["verdict"], note_keys(row)) == ("insufficient_data", ["missing"])
 
 
+def test_positives_alone_do_not_make_a_precise_model_perfect():
+    stream = hours_of(HEALTHY)
+    row = one(replayed(stream, GIVEN, stream.label == 1))
+    assert row["tp"] > row["flagged"] / 2
+    assert (row["precision"], note_keys(row)) == (None, ["missing"])
+
+
 def test_chargebacks_under_ignore_leave_the_reviewed_flags_usable():
     stream = hours_of(HEALTHY)
     row = one(replayed(stream, GIVEN, (stream.predicted == 1) | (stream.label == 1)))

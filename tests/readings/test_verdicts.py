@@ -87,6 +87,31 @@ def test_the_onset_is_when_the_change_began(windows):
     assert format_time(at(4.9)) <= row["onset"] <= format_time(at(5.1))
 
 
+def test_sudden_harm_is_found_before_it_fills_the_window():
+    broken = {"after": replace(HEALTHY, fpr=0.05), "change_at": at(2 - 5 / 60)}
+    row = one(replayed(hours_of(HEALTHY, HEALTHY, **broken), GIVEN), 2)
+    assert (row["verdict"], row["harmful"], note_keys(row)) == ("model_change", True, ["recent"])
+    assert row["fpr"]["lower"] < 1.25 * HEALTHY.fpr
+    assert format_time(at(2 - 7 / 60)) <= row["onset"] <= format_time(at(2 - 3 / 60))
+
+
+def test_reading_many_ends_in_one_pass_changes_nothing(monkeypatch):
+    truths = (
+        [HEALTHY] * 3 + [replace(HEALTHY, fpr=0.022)] * 3 + [replace(HEALTHY, prevalence=0.02)] * 2
+    )
+    stream = hours_of(*truths, per_hour=4000)
+    settings = {"baseline": {"learn": "2h"}, "horizon": "20m"}
+
+    def rows():
+        found = replayed(stream, settings, every=20 * MINUTE, windows=["1h", "8h"])
+        return sorted(found, key=lambda row: (row["end"], row["view"], row["window"]))
+
+    together = rows()
+    monkeypatch.setattr("monitor.replay._ROWS", 1)
+    assert together == rows()
+    assert {"model_change", "prior_shift"} <= {row["verdict"] for row in together}
+
+
 def test_a_finding_at_the_border_does_not_flap():
     stream = hours_of(*[replace(HEALTHY, fpr=0.0185)] * 6)
     found = [row["verdict"] for row in pick(replayed(stream, GIVEN, every=5 * MINUTE))]

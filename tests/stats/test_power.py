@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.scorecard.world import FLAGGED, START, World, share_of
-from monitor.readings.assess import _critical_z
+from monitor.readings.budget import critical_levels
 from monitor.readings.cohort import Window
 from monitor.sources.simulator import Truth
 from monitor.stats.power import POWER, detectable
@@ -31,7 +31,7 @@ def an_hour_of(truth, size, audit, runs):
 def forecast(size, audit):
     ledger = an_hour_of(BEFORE, size, audit, 1).engine.ledger()
     [(cohort, models)] = ledger.cohorts(ledger.models.values())
-    z = _critical_z(ledger.config, cohort, [Window(HOUR, 0, HOUR)])
+    z = critical_levels(ledger.config, cohort, [Window(HOUR, 0, HOUR)])
     reference = ledger.stack(models, models[0].eras[0]).reference
     return detectable(reference, np.array([size]), np.array([audit, 1]), z, ledger.config.tolerance)
 
