@@ -72,7 +72,7 @@ def _health(health: Health, now: int) -> Iterator[Metric]:
     )
     for name, text, label, totals in (
         ("events", "Events accepted.", "kind", health.events),
-        ("rejected_events", "Events skipped as bad.", "reason", health.rejects),
+        ("rejected_events", "Events skipped, wholly or in one field.", "reason", health.rejects),
         ("join_events", "What became of events in the join.", "result", health.join),
         ("lost_records", "Records that the broker dropped unread.", "topic", health.lost_records),
     ):

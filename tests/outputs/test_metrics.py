@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,6 +56,19 @@ def everything():
 
 def test_every_family_under_odd_names_passes_promtool():
     promtool("check", "metrics", stdin=render(everything()))
+
+
+def test_the_manual_names_every_family():
+    manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    names = re.findall(
+        r"# TYPE (?:classifier_(?:segment_|averaged_)?|precision_monitor_)(\w+)",
+        render(everything()).decode(),
+    )
+    rates = "|".join(ESTIMATES)
+    names = {re.sub(r"_(lower|upper)_", "_", name) for name in names}
+    names = {re.sub(rf"^(baseline_)?({rates})_ratio", r"\1NAME_ratio", name) for name in names}
+    assert "NAME_ratio" in names
+    assert {name for name in names if f"`{name}" not in manual} == set()
 
 
 def test_a_starting_daemon_shows_health_and_no_readings():
