@@ -26,6 +26,8 @@ def cli() -> None:
 def main() -> None:
     # Our matrices are tiny; BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Freeing one large block teaches glibc to keep batch-sized ones, instead of faulting each in.
+    bytes(31 << 20)
     for module in pkgutil.iter_modules(commands.__path__):
         cli.add_command(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
     try:

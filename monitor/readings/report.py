@@ -22,7 +22,7 @@ class Advice:
 
 @dataclass(frozen=True)
 class LabelHealth:
-    """How outcomes arrived for one class, over the longest settled window."""
+    """How outcomes arrived for one class, over the last settled day."""
 
     coverage: float
     """The share of the predictions of this class that have an outcome; NaN without any."""

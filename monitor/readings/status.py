@@ -13,7 +13,7 @@ from monitor.readings.model_advice import advise_for_floors
 from monitor.readings.reading import Readings
 from monitor.readings.report import LabelHealth, ModelStatus
 from monitor.stats.arrays import ratio, total_by
-from monitor.times import NEVER, floor_to
+from monitor.times import DAY, NEVER, floor_to
 
 
 def statuses(
@@ -51,9 +51,9 @@ def _label_health(ledger: Ledger, models: list[Model]) -> dict[str, dict[str, La
     health = {}
     for cohort, members in ledger.cohorts(models):
         codes, end = cohort.models()[0], cohort.timing.settled
-        start = floor_to(end - max(ledger.config.windows), ledger.history.span)
+        start = floor_to(end - DAY, ledger.history.span)
         shape = len(codes), cohort.classes
-        cells = ledger.history.cells(series_of(codes), start, end)
+        cells = ledger.history.cells(series_of(codes), start, end, banded=False)
         index = cells.row, cells.predicted
         labelled = total_by(shape, index, cells.count * (cells.label >= 0))
         coverage = ratio(labelled, total_by(shape, index, cells.count))

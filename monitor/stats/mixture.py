@@ -131,41 +131,43 @@ def fit(
     """Iterated weighted least squares, with the baseline's own noise in the weights."""
     scored = scored & components.scored
     rows, classes, depth = histogram.shape
+    ones = np.ones(classes)  # a product is much faster than a sum over a short axis
     observed = _unbin(histogram[..., None], scored).reshape(rows, -1)
     counts = _unbin(components.counts, scored)
-    scale = scale_of(counts, counts.sum(3, keepdims=True), components.weight[..., None, None])
+    scale = scale_of(counts, (counts @ ones)[..., None], components.weight[..., None, None])
     counts, scale = (
         a.reshape(rows, -1, classes) for a in (counts, scale * bursts[:, None, None, None])
     )
 
     total = np.maximum(observed.sum(1, keepdims=True), 1)
     observed, unit = observed / total, bursts[:, None] / total
-    used = (counts.sum(2) > 0) | (observed > 0)
+    used = (counts @ ones > 0) | (observed > 0)
     sizes = np.maximum(counts.sum(1, keepdims=True), 1e-9)
     shapes, units = counts / sizes, np.minimum(scale / sizes, 1)
     # Two pseudo-counts for each class stand in for what the baseline was too small to show.
     padded = shapes + units * ratio(2 * used, used.sum(1, keepdims=True), 0)[..., None]
 
+    noise0 = padded * units
+
     def weights(mix: Floats) -> tuple[Floats, Floats, Floats]:
-        floored = np.maximum(mix, unit)[:, None]
-        unit0 = ratio((floored**2 * padded * units).sum(2), (floored * padded).sum(2), 1)
-        fitted = (shapes * mix[:, None]).sum(2)
-        pooled = (observed * unit0 + fitted * unit) / (unit + unit0)
+        floored = np.maximum(mix, unit)
+        unit0 = ratio(_times(noise0, floored**2), _times(padded, floored), 1)
+        pooled = (observed * unit0 + _times(shapes, mix) * unit) / (unit + unit0)
         return unit0, pooled, (pooled + np.minimum(unit, unit0) / 2) * (unit + unit0)
 
     mix = ratio(sizes[:, 0], sizes.sum(2))
-    for _ in range(4):
-        noise = weights(mix)[2]
-        influence = least_squares(shapes, noise)
-        free = (influence @ observed[..., None])[..., 0]
+    for _ in range(3):
+        influence = least_squares(shapes, weights(mix)[2])
+        free = _times(influence, observed)
         mix = free.clip(0)
+    noise = weights(mix)[2]
     # Classes that come out negative are dropped, and the rest are fitted again.
-    for _ in range(2 * bool((free < 0).any())):
-        kept = shapes * (mix > 0)[:, None]
-        mix = (least_squares(kept, weights(mix)[2]) @ observed[..., None])[..., 0].clip(0)
-
+    outside = (free < 0).any(1)
+    for _ in range(2):
+        kept = shapes[outside] * (mix[outside] > 0)[:, None]
+        mix[outside] = _times(least_squares(kept, noise[outside]), observed[outside]).clip(0)
     unit0, pooled, noise = weights(mix)
-    fitted = (shapes * mix[:, None]).sum(2)
+    fitted = _times(shapes, mix)
     deviance = 2 * (rel_entr(observed, pooled) / unit + rel_entr(fitted, pooled) / unit0).sum(
         1
     ).clip(0)
@@ -175,7 +177,7 @@ def fit(
     # A shape that is slightly off misleads by more than chance would, however many the events.
     stretch = np.where(chdtrc(freedom, deviance) < 0.01, deviance / freedom, 1)
     z = ndtri((1 + confidence) / 2) * np.sqrt(stretch)[:, None]
-    lower, upper = _limits(free, mix, influence, shapes, padded * units, unit, z)
+    lower, upper = _limits(free, mix, influence, shapes, noise0, unit, z)
     prevalence = np.stack([mix, np.minimum(lower, mix), np.maximum(upper, mix)], axis=-1)
     grid = rows, classes, depth
     noise = noise.reshape(grid)
@@ -188,6 +190,10 @@ def fit(
         shapes.reshape(*grid, -1),
         scored,
     )
+
+
+def _times(matrix: Floats, vector: Floats) -> Floats:
+    return (matrix @ vector[..., None])[..., 0]
 
 
 def _unbin(counts: Floats, scored: Bools) -> Floats:
