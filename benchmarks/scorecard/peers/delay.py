@@ -1,6 +1,7 @@
 """How soon a model change is found, with every detector held to the same rate of false alarms."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -21,6 +22,8 @@ MODEL_CHANGES = {"FPR ×3": replace(BEFORE, fpr=0.006), "recall 0.6 → 0.4": re
 PRIOR_SHIFTS = {"÷5": replace(BEFORE, prevalence=0.002), "×2": replace(BEFORE, prevalence=0.02)}
 MATCHED_BUDGET = 500
 """The `false_alarms_per_year` at which the measured blame of the model nears once a week."""
+_AT_ONCE = 10
+"""Minutes that are evaluated in one pass, each on its own windows, as a replay does."""
 
 
 def draw_streams(runs):
@@ -66,13 +69,13 @@ def watch(cases, budget, *, scored=False):
         engine.last_prediction[:runs] = START + end * MINUTE - 1
         engine.feeds.hear("events", START + end * MINUTE - 1)
 
-    def add_events(minute):
-        cells = np.repeat(np.arange(cases[:, minute].size), cases[:, minute].ravel())
-        run, kind, label = np.unravel_index(cells, cases[:, minute].shape)
+    def add_events(start, end):
+        cells = np.nonzero(cases[:, start:end])
+        run, minute, kind, label = np.repeat(cells, cases[:, start:end][cells], axis=1)
         events = Predictions(
             np.full(len(run), NO_ID, np.uint64),
             run.astype(np.uint16),
-            np.full(len(run), START + minute * MINUTE),
+            START + (start + minute) * MINUTE,
             predicted[kind].astype(np.int16),
             score[kind],
             np.empty((len(run), 0), np.uint16),
@@ -85,16 +88,19 @@ def watch(cases, budget, *, scored=False):
         add_counts(start, start + page)
         engine.advance(START + (start + page) * MINUTE)
     alarms = np.zeros((runs, minutes), bool)
-    for minute in range(first, minutes):
-        add_events(minute) if changed else add_counts(minute, minute + 1)
-        engine.advance(START + (minute + 1) * MINUTE)
-        ledger = engine.ledger()
-        spans = [(window, engine.clock) for window in engine.config.windows]
+    for start in range(first, minutes, _AT_ONCE):
+        end = start + _AT_ONCE
+        (add_events if changed else add_counts)(start, end)
+        engine.advance(START + end * MINUTE)
+        ledger, ends = engine.ledger(), range(engine.clock, START + start * MINUTE, -MINUTE)
+        spans = list(product(engine.config.windows, ends))
         # Without scores, the live view cannot blame the model for a change like these.
         for view in ("settled", "live")[: 1 + scored]:
             for readings in ledger.readings(view, ledger.models.values(), spans, engine.memory):
                 blamed = readings.verdict >= VERDICTS.index("model_change")
-                alarms[np.array(readings.model, int), minute] |= blamed
+                alarms[np.array(readings.model, int), (readings.end - START) // MINUTE - 1] |= (
+                    blamed
+                )
         if changed and alarms.any(1).all():
             break
     return alarms

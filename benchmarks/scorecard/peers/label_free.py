@@ -84,15 +84,11 @@ def compare(population, runs):
     precision_rows, prevalence_rows = [], []
     for n, shift in enumerate(SHIFTS):
         case = [population.name, shift]
-        own, cbpe = (error(e, precision)[n] for e in (ours("precision")[0], theirs["CBPE"]))
-        figures = [
-            f"{precision[:, n].mean():.3f}",
-            f"{own:.3f}",
-            f"{cbpe:.3f}",
-            f"{own / cbpe:.2f}",
-        ]
-        bounds = [covered(name, precision)[n] for name in ("precision", "expected_precision")]
-        precision_rows.append(case + figures + [f"{share:.1%}" for share in bounds])
+        cbpe, figures = error(theirs["CBPE"], precision)[n], []
+        for name in ("expected_precision", "precision"):
+            own = error(ours(name)[0], precision)[n]
+            figures += [f"{own:.3f} ({own / cbpe:.2f})", f"{covered(name, precision)[n]:.1%}"]
+        precision_rows.append([*case, f"{precision[:, n].mean():.3f}", f"{cbpe:.3f}", *figures])
         estimates = [ours("prevalence")[0], *(theirs[name] for name in QUANTIFIERS)]
         figures = [
             f"{prevalence[:, n].mean():.4f}",
@@ -101,10 +97,13 @@ def compare(population, runs):
         prevalence_rows.append([*case, *figures, f"{covered('prevalence', prevalence)[n]:.1%}"])
 
     verdicts = Counter(run[-1]["verdict"] for run in readings).most_common()
-    improved = ours("precision")[1, :, -1] > [run[-1]["baseline"]["precision"] for run in readings]
+    before = np.array([run[-1]["baseline"]["precision"] for run in readings])
+    improved = ours("precision")[0, :, -1] > before + 1e-9
+    withdrawn = np.isnan(ours("expected_precision")[0, :, -1])
     drift_row = [
         population.name,
         ", ".join(f"`{verdict}` {count / runs:.0%}" for verdict, count in verdicts),
+        f"{withdrawn.mean():.0%}",
         f"{improved.mean():.0%}",
         f"{precision[:peer_runs, -1].mean():.2f}",
         f"{theirs['CBPE'][:, -1].mean():.2f}",
@@ -116,18 +115,20 @@ def compare(population, runs):
 def main(data=None, runs=260):
     parts = [compare(population, runs) for population in populations(data)]
     precision, prevalence, drift = ([row for p in parts for row in p[n]] for n in range(3))
-    header = ["Data", "Prevalence", "Truth", "Our error"]
+    header = ["Data", "Prevalence", "Truth"]
+    ours = [f"`{name}`'s (ratio)" for name in ("expected_precision", "precision")]
     print_table(
         "Precision without outcomes, under a prior shift",
-        [*header, "CBPE's", "Ratio", "`precision` covered", "`expected_precision` covered"],
+        [*header, "CBPE's error", ours[0], "Covered", ours[1], "Covered"],
         precision,
     )
     print_table(
         "Prevalence without outcomes, under a prior shift",
-        [*header, *(f"{name}'s" for name in QUANTIFIERS), "Covered"],
+        [*header, "Our error", *(f"{name}'s" for name in QUANTIFIERS), "Covered"],
         prevalence,
     )
-    header = ["Data", "Our verdict", "We claim a better precision", "True precision", "CBPE's"]
+    header = ["Data", "Our verdict", "Estimates withdrawn", "`precision` above the baseline's"]
+    header += ["True precision", "CBPE's"]
     print_table(
         "Without outcomes, when the negatives' scores drift until FPR triples",
         [*header, *(f"{name}'s prevalence over the truth" for name in QUANTIFIERS)],
