@@ -9,7 +9,7 @@ from monitor.errors import InputError
 from monitor.labels import canonical
 from monitor.outputs.account import details
 from monitor.outputs.account.focus import most_telling, prior_harms
-from monitor.outputs.account.moment import documents, ledger_of, readings_at
+from monitor.outputs.account.moment import documents, ledger_of, narrowed, readings_at
 from monitor.outputs.account.question import BadQuestion, Question
 from monitor.outputs.account.schema import Account, Advice, Reading
 from monitor.outputs.account.segments import ranked_segments
@@ -28,7 +28,8 @@ from monitor.times import format_duration, from_datetime
 
 
 def account_of(report: Report, question: Question) -> Account:
-    name, ledger = question.name, ledger_of(report, question.name)
+    name, report = question.name, narrowed(report, question.name)
+    ledger = ledger_of(report)
     question = _checked(ledger, question)
     settings, model = ledger.config.model(name), ledger.models.get(name)
     at = question.at if question.at is not None and question.at < report.clock else None

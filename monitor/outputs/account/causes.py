@@ -109,6 +109,10 @@ def _model(reading: Reading, binary: bool, tolerance: float) -> str:
     # With more classes, a class's FPR also follows the mix of the others.
     if binary:
         rates.append(("the false positive rate", reading.fpr, reading.then.fpr, percent))
+    if reading.noted("recent"):
+        # The harm was found in the window's tail, so a rate that looks better over all is chance.
+        harm = {"recall": -1}
+        rates = [r for r in rates if r[1] and r[1].side_of(r[2]) == harm.get(r[0], 1)]
     moved = {
         f"{name} {went(now, then, show)}": not _within(now.value, now.value, then, tolerance)
         for name, now, then, show in rates

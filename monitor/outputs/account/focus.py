@@ -85,7 +85,7 @@ def _level(reading: Reading) -> Level:
         Level.UNCONFIRMED: reading.is_finding and reading.harmful,
         Level.HARMLESS_CHANGE: reading.is_finding,
         Level.STABLE: measured and reading.verdict == "stable",
-        Level.MEASURED: measured,
+        Level.MEASURED: measured or bool(reading.misdescribed),
         Level.ESTIMATED: reading.precision is not None,
         Level.COUNTED: reading.predictions > 0,
     }

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from monitor.counts.cells import MODEL, model_of
 from monitor.outputs.account.question import UnknownModel
 from monitor.outputs.account.schema import Reading
 from monitor.readings.ledger import Ledger, Model
@@ -21,6 +22,20 @@ def ledger_of(report: Report, name: str | None = None) -> Ledger:
     if name is not None and name not in ledger.models and name not in ledger.config.models:
         raise UnknownModel(f"there is no model named {name!r}")
     return ledger
+
+
+def narrowed(report: Report, name: str) -> Report:
+    """With the counts of that model alone.
+
+    A page of counts keeps the sums that are asked of it. Asking them of old pages in full would
+    take seconds with many models, and the daemon would hold them for months.
+    """
+    ledger = ledger_of(report, name)
+    if name not in ledger.models:
+        return report
+    limits = MODEL.put(model_of(ledger.models[name].series[0]) + np.arange(2))
+    pages = {begin: page.between(limits) for begin, page in ledger.history.pages.items()}
+    return replace(report, ledger=replace(ledger, history=replace(ledger.history, pages=pages)))
 
 
 def readings_at(report: Report, name: str, at: int | None) -> list[Readings]:

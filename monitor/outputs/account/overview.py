@@ -82,7 +82,6 @@ def _flags(situation: Situation) -> list[str]:
     ]
     harmless = focus and urgency(focus, None, [])[-1] == Level.HARMLESS_CHANGE
     flags = {
-        "below the floor": focus and focus.below(situation.settings.min_precision),
         "no harm established": harmless and not situation.misdescribed,
         f"change in {listed(list(dict.fromkeys(harmed)), 2) if harmed else ''}": harmed,
         "check the config": situation.misdescribed,
@@ -104,19 +103,18 @@ def _sparklines(ledger: Ledger, readings: list[Reading]) -> dict[str, Sparkline]
         cells = history.cells(series, start, end)
         for reading, counts in zip(group, _counts(ledger, group, cells, start), strict=True):
             judged = reading.view != "live" and reading.precision is not None
-            # Up to the first prediction there is nothing to merge.
-            used = max(np.count_nonzero(counts[0]), 1)
-            flags = counts[2 if judged else 1].sum() / used
+            flags = counts[2 if judged else 1].sum() / max(np.count_nonzero(counts[0]), 1)
             merge = next((n for n in (1, 2, 3, 4) if n * flags >= _ENOUGH_FLAGS), 6)
             total, flagged, reviewed, right = counts.reshape(4, -1, merge).sum(2)
             values = ratio(right, reviewed) if judged else ratio(flagged, total)
             if judged:  # A stretch that has only just begun would swing the end of the line.
                 values[reviewed < min(_ENOUGH_FLAGS, merge * flags) / 2] = np.nan
+            empty = min(int((total > 0).argmax()), len(total) - 2)
             lines[reading.model] = Sparkline(
                 of="precision" if judged else "flag_rate",
-                start=moment(start),
+                start=moment(start + empty * merge * history.span),
                 end=reading.end,
-                values=[None if np.isnan(value) else value for value in values.tolist()],
+                values=[None if np.isnan(value) else value for value in values[empty:].tolist()],
             )
     return lines
 

@@ -31,7 +31,7 @@ class Named(BaseModel):
 
 
 class Moment(Named):
-    at: Time | None = None
+    at: Time | None = Field(None, ge=0)
     """Where the windows end."""
 
 

@@ -103,6 +103,14 @@ class Reading(Document):
     def is_finding(self) -> bool:
         return self.verdict not in ("stable", "insufficient_data")
 
+    @property
+    def misdescribed(self) -> list[str]:
+        """The notes which say that the config does not describe how outcomes arrive."""
+        return self.noted("missing", "settle")
+
+    def noted(self, *keys: str) -> list[str]:
+        return [note.text for note in self.notes if note.key in keys]
+
     def shares_window(self, other: "Reading") -> bool:
         return (self.view, self.window) == (other.view, other.window)
 

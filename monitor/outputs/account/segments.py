@@ -83,17 +83,13 @@ def _within(focus: Reading, segments: list[Reading]) -> str:
     rest = [one for one in fields[field] if not alike(one)]
     if not rest:
         return f"It shows in every {field}." if len(found) > 1 else ""
-    stable = sum(one.verdict == "stable" for one in rest)
-    if not (stable or focus.model_changed):
-        return ""  # That would only name the segments that have the most data.
-    if stable == len(rest):
-        others = f"Every other {field} is stable."
-    elif all(_sides(one) & _sides(focus) for one in rest):
-        return ""  # The others lean the same way, on less data.
-    else:
-        others = f"It is not established in any other {field}, which may be for lack of data."
-    names = listed([one.segment for one in found])
-    return f"It shows in {names}{_figures(found[0]) if len(found) == 1 else ''}. {others}"
+    # Naming the few segments that have enough data would point away from the rest.
+    if not any(one.verdict == "stable" for one in rest) and (
+        not focus.model_changed or all(_sides(one) & _sides(focus) for one in rest)
+    ):
+        return ""
+    names, figures = listed([one.segment for one in found]), "" if found[1:] else _figures(found[0])
+    return f"It shows in {names}{figures}. Of the other values, {_tally(rest)}."
 
 
 def _sides(reading: Reading) -> set[tuple[str, int]]:
@@ -135,9 +131,11 @@ def _other_classes(focus: Reading, readings: Sequence[Reading]) -> str:
         for r in readings
         if not r.segment and r.class_ not in (None, focus.class_) and r.shares_window(focus)
     ]
-    if not others:
-        return ""
-    found = [str(r.class_) for r in others if r.is_finding]
+    return f"Of the other classes, {_tally(others)}." if others else ""
+
+
+def _tally(others: list[Reading]) -> str:
+    found = [r.segment or str(r.class_) for r in others if r.is_finding]
     stable = sum(r.verdict == "stable" for r in others)
     rest = len(others) - len(found) - stable
     parts = [
@@ -145,4 +143,4 @@ def _other_classes(focus: Reading, readings: Sequence[Reading]) -> str:
         f"{stable} {'is' if stable == 1 else 'are'} stable" if stable else "",
         f"{rest} cannot be judged" if rest else "",
     ]
-    return f"Of the other classes, {listed([part for part in parts if part])}."
+    return listed([part for part in parts if part])

@@ -22,8 +22,6 @@ from monitor.readings.ledger import Model
 from monitor.readings.report import ModelStatus
 from monitor.times import from_datetime
 
-_SETTINGS = ("missing", "settle")
-"""The keys of the notes which say that the config does not describe the outcomes."""
 _REBASELINE = "set `baseline: {from: TIME}` to learn the new normal"
 
 
@@ -46,7 +44,7 @@ class Situation:
     @cached_property
     def misdescribed(self) -> list[str]:
         whole = (r for r in self.readings if not r.segment)
-        return list(dict.fromkeys(n.text for r in whole for n in r.notes if n.key in _SETTINGS))
+        return list(dict.fromkeys(text for r in whole for text in r.misdescribed))
 
     @property
     def silence(self) -> int:
@@ -65,12 +63,6 @@ def tell(situation: Situation, advice: Advice | None = None, target: float | Non
     reading = situation.focus
     if reading is None:
         return Story(what=headline(situation), caveats=list(_delays(situation)))
-    if _distrusted(reading):
-        return Story(
-            what=headline(situation),
-            action=sentences(*situation.misdescribed),
-            caveats=list(_delays(situation)),
-        )
     cause = why(reading, situation.settings.binary, situation.config.tolerance)
     return Story(
         what=headline(situation),
@@ -87,8 +79,6 @@ def headline(situation: Situation) -> str:
         return _nothing(situation)
     if not reading.predictions:
         return f"There were no predictions in the {reading.window} up to {when(reading.end)}."
-    if _distrusted(reading):
-        return "The outcomes do not arrive as the config says, so these figures may be wrong."
     of = "" if situation.settings.binary else f" of class {reading.class_}"
     since = ""
     if reading.onset and situation.model:
@@ -98,11 +88,6 @@ def headline(situation: Situation) -> str:
     return f"{text} It is below the floor of {floor:g}." if reading.below(floor) else text
 
 
-def _distrusted(reading: Reading) -> bool:
-    """A model change stands on the outcomes that could be believed; lesser verdicts do not."""
-    return any(note.key in _SETTINGS for note in reading.notes) and not reading.model_changed
-
-
 def _judged(reading: Reading, of: str, since: str) -> str:
     now, then = reading.precision, reading.then.precision
     recall, recall0 = reading.recall, reading.then.recall
@@ -110,6 +95,8 @@ def _judged(reading: Reading, of: str, since: str) -> str:
         return f"Precision{of} {went(now, then)}{since}."
     if now is None:
         reason = "no flag has a usable outcome" if reading.flagged else "nothing was flagged"
+        if reading.flagged and reading.misdescribed:
+            reason = "the outcomes do not arrive as the config says"
         text = f"Precision{of} is unknown, because {reason}"
     else:
         state = "is stable at" if reading.verdict == "stable" else "is"
@@ -172,7 +159,7 @@ def _why_no_verdict(situation: Situation, reading: Reading) -> str:
     if not reading.predictions:
         return ""
     if reading.view == "live":
-        if any(note.key == "withdrawn" for note in reading.notes):
+        if reading.noted("withdrawn"):
             return "The estimates that assume the baseline's error rates are withdrawn."
         if reading.precision is None:
             return ""
@@ -219,7 +206,8 @@ def _move_threshold(advice: Advice | None, target: float | None) -> str:
 
 
 def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
-    if reading.onset and (reading.end - reading.onset).total_seconds() * 1100 < reading.length:
+    age = from_datetime(reading.end) - from_datetime(reading.onset) if reading.onset else None
+    if reading.noted("recent") or (age is not None and age < 0.9 * reading.length):
         yield "The window began before the change did, so its figures understate the change."
     if reading.view != "live" and reading.precision and reading.recall is None and reading.flagged:
         blind = reading.view == "early" or not (reading.fn or reading.tn)
@@ -240,7 +228,7 @@ def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
     elif found := next((other for other in others if other.is_finding), None):
         verdict = found.verdict.replace("_", " ")
         yield f"The {found.view} view of {found.window} has another verdict: {verdict}."
-    yield from (note.text for note in reading.notes if note.key == "outcomes")
+    yield from reading.noted("outcomes")
 
 
 def _delays(situation: Situation) -> Iterator[str]:

@@ -8,7 +8,7 @@ from pydantic.json_schema import models_json_schema
 from monitor.errors import InputError, MonitorError
 from monitor.outputs.account import schema
 from monitor.outputs.account.build import account_of
-from monitor.outputs.account.moment import documents, ledger_of, readings_at
+from monitor.outputs.account.moment import documents, ledger_of, narrowed, readings_at
 from monitor.outputs.account.overview import overview_of
 from monitor.outputs.account.question import Moment, Named, Question, parse
 from monitor.outputs.web.desk import Desk, status_of
@@ -59,7 +59,7 @@ def api(desk: Desk) -> Blueprint:
 
 
 def _readings(report: Report, asked: Moment) -> str:
-    blocks = readings_at(report, asked.name, asked.at)
+    blocks = readings_at(narrowed(report, asked.name), asked.name, asked.at)
     return schema.ReadingList(readings=documents(blocks)).to_json()
 
 

@@ -52,7 +52,7 @@ def rate_over_time(account: Account, name: str) -> Plot | None:
     # A window with a handful of cases has bounds that would flatten all the others.
     typical = float(np.median([estimate.upper for estimate in known]))
     top = max(typical, *(1.1 * one.value for one in known), *(1.1 * (x or 0) for x in then))
-    plot = _over_time(account, _UNIT if name == "recall" else _percents(top), most_ticks=3)
+    plot = _over_time(account, _UNIT if name == "recall" else _percents(top), most_ticks=4)
     plot.line("baseline", zip(map(_x, account.trend), then, strict=True))
     _draw(plot, account, name, "now")
     return plot
@@ -62,7 +62,7 @@ def flag_rate_over_time(account: Account) -> Plot:
     now = [(_x(one), one.flag_rate) for one in account.trend]
     then = [(_x(one), baseline_flag_rate(one)) for one in account.trend]
     top = max(1.1 * (rate or 0) for _, rate in now + then)
-    plot = _over_time(account, _percents(top), most_ticks=3)
+    plot = _over_time(account, _percents(top), most_ticks=4)
     plot.line("baseline", then)
     plot.line("now", now)
     return plot
@@ -158,7 +158,8 @@ def precision_recall(account: Account, reading: Reading) -> Plot | None:
     plot.line("baseline", zip(curve.recall, curve.baseline_precision, strict=True))
     plot.line("expected", zip(curve.recall, curve.precision, strict=True))
     if advice.precision and advice.recall:
-        plot.dot("advised", advice.recall.value, advice.precision.value, f"{advice.threshold:g}")
+        label = f"threshold {advice.threshold:g}"
+        plot.dot("advised", advice.recall.value, advice.precision.value, label)
     if reading.precision and reading.recall:
         plot.dot("now", reading.recall.value, reading.precision.value, "this window")
     return plot

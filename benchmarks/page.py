@@ -1,0 +1,113 @@
+"""How long the pages take with 200 models and 90 days of history.
+
+python -m benchmarks.page [--models 200] [--days 90]
+
+The counts are built directly: one simulated hour, repeated, with a change in the last three.
+Every load is timed against a new report, so none comes from the cache.
+"""
+
+import argparse
+import statistics
+import time
+import urllib.request
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.bands import band_of
+from monitor.catalog import Catalog
+from monitor.config import parse_config
+from monitor.counts.page import Page
+from monitor.counts.tally import Tally
+from monitor.engine import Engine
+from monitor.events import Cases
+from monitor.health import Health, Snapshot
+from monitor.join import Join
+from monitor.outputs.http import serve
+from monitor.sources.simulator import COUNTRIES, Scenario, Truth
+from monitor.times import DAY, HOUR, format_time
+from tests.support.browser import chromium, has_chromium
+
+NOW = 1_798_761_600_000
+HEALTHY = Truth(prevalence=0.05, tpr=0.7, fpr=0.012)
+CHANGES = {0: replace(HEALTHY, fpr=0.05), 1: replace(HEALTHY, prevalence=0.01)}
+"""By the model's number, modulo 20."""
+LOADS = 3
+
+
+def one_hour(catalog, changed):
+    rng, tally = np.random.default_rng(0), Tally(catalog.config.step)
+    codes = np.array([catalog.segment_code("country", country) for country in COUNTRIES])
+    for model in range(len(catalog.models)):
+        truth = CHANGES.get(model % 20, HEALTHY) if changed else HEALTHY
+        drawn = Scenario(5000, truth).simulate(rng, 0, HOUR)
+        ones = np.ones(len(drawn), np.int64)
+        columns = drawn.predicted, band_of(drawn.score), codes[drawn.country, None], drawn.label
+        tally.add(Cases(model * ones, drawn.ts, *columns, drawn.outcome_ts - drawn.ts, ones))
+    return tally.history().pages[0], tally.first_seen
+
+
+def report_of(models, days):
+    defaults = {"horizon": "10m", "segments": ["country"], "min_precision": 0.6}
+    names = {f"model-{number}": {} for number in range(models)}
+    catalog = Catalog(
+        parse_config({"listen": "127.0.0.1:0", "defaults": defaults, "models": names})
+    )
+    (healthy, series), (changed, _) = one_hour(catalog, False), one_hour(catalog, True)
+    start, fine_since, coarse = NOW - days * DAY, NOW - 8 * DAY, healthy.coarse()
+    # Old pages share their arrays but nothing that is derived from them, as after a restart.
+    pages = {ts: Page(coarse.keys, coarse.counts) for ts in range(start, fine_since, HOUR)}
+    pages |= dict.fromkeys(range(start, start + DAY, HOUR), healthy)
+    pages |= dict.fromkeys(range(fine_since, NOW, HOUR), healthy)
+    pages |= dict.fromkeys(range(NOW - 3 * HOUR, NOW, HOUR), changed)
+
+    engine = Engine(catalog, Join(catalog))
+    engine.tally = Tally(catalog.config.step, pages, fine_since)
+    engine.tally.first_seen = dict.fromkeys(series, start)
+    engine.last_prediction[:models] = engine.clock = NOW
+    engine.feeds.hear("outcomes", NOW)
+    return engine.report()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", type=int, default=200)
+    parser.add_argument("--days", type=int, default=90)
+    options = parser.parse_args()
+    report, past = report_of(options.models, options.days), format_time(NOW - 7 * DAY * 8)
+    paths = [
+        "/",
+        "/model?name=model-0",
+        "/model?name=model-1",
+        "/model?name=model-1&window=1d",
+        "/model?name=model-1&window=7d",
+        "/model?name=model-1&window=7d&view=live",
+        f"/model?name=model-1&at={past}",
+        f"/model?name=model-1&window=7d&at={past}",
+    ]
+
+    def snapshot():
+        return Snapshot(Health(waiting_for=None), replace(report))
+
+    with serve(report.ledger.config, snapshot) as url:
+        print(f"{'':<60}{'first':>8}{'median':>8}{'CPU':>8}{'size':>9}")
+        for path in paths:
+            walls, used = [], time.process_time()
+            for _ in range(LOADS):
+                started = time.perf_counter()
+                with urllib.request.urlopen(url + path) as response:
+                    size = len(response.read())
+                walls.append(time.perf_counter() - started)
+            cpu = (time.process_time() - used) / LOADS
+            seconds = "".join(f"{s:>7.2f}s" for s in (walls[0], statistics.median(walls), cpu))
+            print(f"{path:<60}{seconds}{size / 1000:>6.0f} kB")
+        if has_chromium():
+            with chromium() as browser:
+                for path in paths:
+                    browser.get(url + path)
+                    timing = "return performance.getEntriesByType('navigation')[0].duration"
+                    print(f"Chromium {path:<51}{browser.execute_script(timing) / 1000:>7.2f}s")
+
+
+if __name__ == "__main__":
+    main()
