@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint kafka generate scorecard
+
+demo: .venv/installed
+	$(BIN)/precision-monitor demo
+
+test: lint
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile -rs
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka: .venv/installed-dev
+	$(BIN)/python -m tests.support.kafka --port 9092
+
+generate: .venv/installed-dev
+	$(BIN)/python -m deploy.generate
+
+scorecard: .venv/installed-dev
+	$(BIN)/python -m benchmarks.scorecard
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[dev]'
+	touch $@ .venv/installed
