@@ -182,14 +182,17 @@ def _blind_spots(scope: str) -> list[Alert]:
     def own(name: str, more: str = "") -> str:
         return f"precision_monitor_{name}{{{scope}{more}}}"
 
+    def total(expr: str) -> str:
+        return f"max by (job) (sum by (job, instance) ({expr}))"
+
     def recent(name: str, more: str = "") -> str:
-        return f"sum by (job) (increase({own(name, more)}[30m]))"
+        return total(f"increase({own(name, more)}[30m])")
 
     overdue = recent("join_events_total", ',result="overdue_outcomes"')
     judged = recent("join_events_total", ',result=~"overdue_outcomes|matched_outcomes"')
     rejected, accepted = recent("rejected_events_total"), recent("events_total")
-    lost = f"sum by (job) ({own('lost_records_total')})"
-    lost_before = f"sum by (job) (last_over_time({own('lost_records_total')}[5m] offset 1h))"
+    lost = total(own("lost_records_total"))
+    lost_before = total(f"last_over_time({own('lost_records_total')}[5m] offset 1h)")
     delay = f"min by (job) ({own('clock_delay_seconds')})"
     unready = f"max by (job) ({own('ready')}) == 0"
     silence = (

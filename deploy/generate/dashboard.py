@@ -1,4 +1,4 @@
-"""The Grafana dashboard. Replicas serve the same readings, so those are never summed."""
+"""The Grafana dashboard. Replicas serve the same figures, so nothing is summed."""
 
 from typing import Any
 
@@ -86,7 +86,7 @@ def _health() -> list[Json]:
 
     def rate(name: str, label: str) -> tuple[str, str]:
         counter = f"precision_monitor_{name}_total{{{_JOB}}}"
-        return f"sum by ({label}) (rate({counter}[$__rate_interval]))", _legend(label)
+        return f"max by ({label}) (rate({counter}[$__rate_interval]))", _legend(label)
 
     return [
         _lines("Clock delay", "s", own("clock_delay_seconds", "instance")),

@@ -132,8 +132,8 @@ groups:
       runbook_url: docs/runbook.md#precisionmonitoroutcomessilent
   - alert: PrecisionMonitorOutcomesUnmatched
     expr: |-
-      (sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result="overdue_outcomes"}[30m])) >= 10)
-      / sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m])) > 0.5
+      (max by (job) (sum by (job, instance) (increase(precision_monitor_join_events_total{job="precision-monitor",result="overdue_outcomes"}[30m]))) >= 10)
+      / max by (job) (sum by (job, instance) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m]))) > 0.5
     for: 15m
     keep_firing_for: 15m
     labels:
@@ -145,8 +145,8 @@ groups:
       runbook_url: docs/runbook.md#precisionmonitoroutcomesunmatched
   - alert: PrecisionMonitorRejectsHigh
     expr: |-
-      (sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) >= 10)
-      / (sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) + (sum by (job) (increase(precision_monitor_events_total{job="precision-monitor"}[30m])) or sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) * 0)) > 0.01
+      (max by (job) (sum by (job, instance) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m]))) >= 10)
+      / (max by (job) (sum by (job, instance) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m]))) + (max by (job) (sum by (job, instance) (increase(precision_monitor_events_total{job="precision-monitor"}[30m]))) or max by (job) (sum by (job, instance) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m]))) * 0)) > 0.01
     for: 15m
     keep_firing_for: 15m
     labels:
@@ -157,7 +157,7 @@ groups:
       page_url: http://localhost:9733/
       runbook_url: docs/runbook.md#precisionmonitorrejectshigh
   - alert: PrecisionMonitorRecordsLost
-    expr: sum by (job) (precision_monitor_lost_records_total{job="precision-monitor"}) - (sum by (job) (last_over_time(precision_monitor_lost_records_total{job="precision-monitor"}[5m] offset 1h)) or sum by (job) (precision_monitor_lost_records_total{job="precision-monitor"}) * 0) > 0
+    expr: max by (job) (sum by (job, instance) (precision_monitor_lost_records_total{job="precision-monitor"})) - (max by (job) (sum by (job, instance) (last_over_time(precision_monitor_lost_records_total{job="precision-monitor"}[5m] offset 1h))) or max by (job) (sum by (job, instance) (precision_monitor_lost_records_total{job="precision-monitor"})) * 0) > 0
     for: 0s
     keep_firing_for: 15m
     labels:

@@ -55,6 +55,7 @@ def _health(health: Health, now: int) -> Iterator[Metric]:
         ("clock_delay_seconds", "How far the clock is behind wall time.", now / SECOND - clock),
         ("held_predictions", "Predictions within their horizon.", health.held_predictions),
         ("waiting_outcomes", "Outcomes whose prediction has not come.", health.waiting_outcomes),
+        ("owned_shards", "Shards that this cluster member works on.", health.owned_shards),
         ("state_bytes", "Size of the state on disk.", health.state_bytes),
         ("last_poll_timestamp_seconds", "When Kafka was last read.", _timestamp(health.last_poll)),
         (

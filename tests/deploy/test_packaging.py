@@ -48,11 +48,19 @@ def test_the_charts_config_is_valid_and_points_at_its_volume_port_and_token():
     assert endpoint["authorization"]["credentials"] == {"name": "door", "key": "token"}
 
 
-@pytest.mark.parametrize(("replicas", "cluster"), [(1, None), (3, True)])
-def test_several_replicas_form_a_cluster(replicas, cluster):
-    objects = chart(f"replicaCount={replicas}")
-    assert objects["StatefulSet"]["spec"]["replicas"] == replicas
-    assert config_of(objects).get("cluster") is cluster
+def test_one_replica_keeps_its_state_on_a_volume():
+    objects = chart()
+    assert not parse_config(config_of(objects)).cluster
+    assert objects["StatefulSet"]["spec"]["volumeClaimTemplates"][0]["metadata"]["name"] == "state"
+
+
+def test_several_replicas_form_a_cluster_that_is_replaced_as_a_whole():
+    objects = chart("replicaCount=3")
+    spec = objects["Deployment"]["spec"]
+    assert parse_config(config_of(objects)).cluster
+    assert "StatefulSet" not in objects
+    assert (spec["replicas"], spec["strategy"]) == (3, {"type": "Recreate"})
+    assert "state" in {volume["name"] for volume in spec["template"]["spec"]["volumes"]}
 
 
 def test_with_tls_the_probes_and_the_scrape_use_it():

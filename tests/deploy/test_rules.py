@@ -12,7 +12,7 @@ from tests.support.prometheus import promtool
 
 JOB = {"job": "precision-monitor"}
 ALERTS = {alert.name: alert for alert in alerts(JOB["job"])}
-REPLICAS = ("a", "b")
+REPLICAS = ("a", "b", "c")
 MINUTES = 60
 
 
@@ -183,6 +183,14 @@ def test_a_page_lasts_through_a_gap_in_the_verdict_and_ends_with_the_model(tmp_p
     inputs = [reading("model_change", holds="1+0x10 stale _x9 1+0x10 stale")]
     checks = [firing("ClassifierModelChange", at) for at in range(40)]
     play(tmp_path, inputs, promql_expr_test=[*checks, firing(None, 50)])
+
+
+def test_replicas_do_not_multiply_a_total(tmp_path):
+    inputs = [own("lost_records_total", 250, topic=topic) for topic in ("predictions", "outcomes")]
+    lost = {"labels": '{job="precision-monitor"}', "value": 500}
+    expr = ALERTS["PrecisionMonitorRecordsLost"].expr
+    check = {"expr": expr, "eval_time": "1m", "exp_samples": [lost]}
+    play(tmp_path, inputs, promql_expr_test=[check])
 
 
 def test_a_wavering_model_change_does_not_let_the_floor_page_too(tmp_path):

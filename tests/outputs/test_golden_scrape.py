@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from monitor.sources.source import wall_clock
-from monitor.times import DAY, floor_to
+from monitor.times import HOUR, floor_to
 from tests.support.daemon import Daemon
 from tests.support.prometheus import promtool
 
@@ -41,7 +41,7 @@ def steady(scrape):
 
 def test_a_known_stream_gives_the_golden_scrape(broker, tmp_path):
     predictions, outcomes = broker.topic("predictions"), broker.topic("outcomes")
-    ts = floor_to(wall_clock(), DAY) - 2 * DAY
+    ts = floor_to(wall_clock(), HOUR) - 6 * HOUR
     cases = list(enumerate(case for case, count in CASES.items() for _ in range(count)))
     broker.produce(
         predictions, [b"{", *({"id": i, "ts": ts, "prediction": p} for i, (p, _) in cases)]

@@ -154,6 +154,7 @@ def test_notes_and_mixes_land_on_their_own_row_once():
         ("precision_monitor_outcome_feed_silence_seconds", [60]),
         ("precision_monitor_label_coverage_ratio", [0.9, 0]),
         ("precision_monitor_label_delay_p95_seconds", [1200]),
+        ("precision_monitor_owned_shards", [4]),
         ("classifier_advice_threshold", [0.81]),
         ("classifier_advice_recall_lower_ratio", [0.38]),
         ("classifier_advice_prevalence_ratio", [0.004]),

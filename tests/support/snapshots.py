@@ -23,6 +23,7 @@ HEALTH = Health(
     state_bytes=4096,
     last_poll=CLOCK,
     last_checkpoint=CLOCK - MINUTE,
+    owned_shards=4,
 )
 STATUS = ModelStatus(
     last_prediction=CLOCK - MINUTE,

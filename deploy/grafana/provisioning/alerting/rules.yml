@@ -373,8 +373,8 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          (sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result="overdue_outcomes"}[30m])) >= 10)
-          / sum by (job) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m])) > 0.5
+          (max by (job) (sum by (job, instance) (increase(precision_monitor_join_events_total{job="precision-monitor",result="overdue_outcomes"}[30m]))) >= 10)
+          / max by (job) (sum by (job, instance) (increase(precision_monitor_join_events_total{job="precision-monitor",result=~"overdue_outcomes|matched_outcomes"}[30m]))) > 0.5
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -414,8 +414,8 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          (sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) >= 10)
-          / (sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) + (sum by (job) (increase(precision_monitor_events_total{job="precision-monitor"}[30m])) or sum by (job) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m])) * 0)) > 0.01
+          (max by (job) (sum by (job, instance) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m]))) >= 10)
+          / (max by (job) (sum by (job, instance) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m]))) + (max by (job) (sum by (job, instance) (increase(precision_monitor_events_total{job="precision-monitor"}[30m]))) or max by (job) (sum by (job, instance) (increase(precision_monitor_rejected_events_total{job="precision-monitor"}[30m]))) * 0)) > 0.01
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -454,7 +454,7 @@ groups:
         datasource:
           type: prometheus
           uid: prometheus
-        expr: sum by (job) (precision_monitor_lost_records_total{job="precision-monitor"}) - (sum by (job) (last_over_time(precision_monitor_lost_records_total{job="precision-monitor"}[5m] offset 1h)) or sum by (job) (precision_monitor_lost_records_total{job="precision-monitor"}) * 0) > 0
+        expr: max by (job) (sum by (job, instance) (precision_monitor_lost_records_total{job="precision-monitor"})) - (max by (job) (sum by (job, instance) (last_over_time(precision_monitor_lost_records_total{job="precision-monitor"}[5m] offset 1h))) or max by (job) (sum by (job, instance) (precision_monitor_lost_records_total{job="precision-monitor"})) * 0) > 0
         instant: true
     - refId: B
       datasourceUid: __expr__

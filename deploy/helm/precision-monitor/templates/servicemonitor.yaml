@@ -13,7 +13,7 @@ spec:
       interval: {{ .Values.serviceMonitor.interval }}
       relabelings:
         - {action: replace, targetLabel: job, replacement: {{ include "monitor.job" . | quote }}}
-        # The pod's name outlasts its address, so a restart begins no new series.
+        # A StatefulSet's pod name outlasts its address, so a restart begins no new series.
         - {action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_name]}
       {{- with .Values.serviceMonitor.tlsConfig }}
       tlsConfig: {{ toJson . }}

@@ -1,14 +1,20 @@
 {{- $scheme := include "monitor.scheme" . | upper -}}
+{{- $cluster := (include "monitor.config" . | fromYaml).cluster -}}
 apiVersion: apps/v1
-kind: StatefulSet
+kind: {{ if $cluster }}Deployment{{ else }}StatefulSet{{ end }}
 metadata:
   name: {{ include "monitor.name" . }}
   labels: {{- include "monitor.selector" . | nindent 4 }}
 spec:
-  serviceName: {{ include "monitor.name" . }}
   replicas: {{ .Values.replicaCount }}
-  # A replica that is catching up is not ready, and must not keep the others from starting.
+  {{- if $cluster }}
+  # Members with different configs cannot work together, so all stop before any starts.
+  strategy: {type: Recreate}
+  {{- else }}
+  serviceName: {{ include "monitor.name" . }}
+  # Otherwise a pod that is not ready, as with a wrong broker address, blocks its own mending.
   podManagementPolicy: Parallel
+  {{- end }}
   selector:
     matchLabels: {{- include "monitor.selector" . | nindent 6 }}
   template:
@@ -76,6 +82,11 @@ spec:
         {{- range .Values.extraVolumes }}
         - {{ toJson . }}
         {{- end }}
+  {{- if $cluster }}
+        # A cluster keeps its state in Kafka. A member's disk is only where the join spills.
+        - name: state
+          emptyDir: {sizeLimit: {{ .Values.storage.size }}}
+  {{- else }}
   volumeClaimTemplates:
     - metadata:
         name: state
@@ -87,3 +98,4 @@ spec:
         resources:
           requests:
             storage: {{ .Values.storage.size }}
+  {{- end }}
