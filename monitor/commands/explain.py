@@ -8,9 +8,9 @@ import click
 @click.command()
 @click.argument("model")
 @click.option("--at", metavar="TIME", help="Where the windows end, like 2027-01-01T12:00Z.")
-@click.option("--window", metavar="DURATION", help="[default: the most telling]")
-@click.option("--view", type=click.Choice(["settled", "early", "live"]), help="Likewise.")
-@click.option("--class", "class_", metavar="NAME", help="Likewise.")
+@click.option("--window", metavar="DURATION", help="The window.  [default: the most telling]")
+@click.option("--view", type=click.Choice(["settled", "early", "live"]), help="The view.")
+@click.option("--class", "class_", metavar="NAME", help="The class, of three or more.")
 @click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
 @click.option(
     "-c", "--config", "path", type=click.Path(path_type=Path), help="The daemon's config."

@@ -1,6 +1,7 @@
 """`explain`, `baseline` and `threshold --model` against a served report, and `replay --html`."""
 
 import json
+import socket
 from dataclasses import replace
 from datetime import datetime
 
@@ -75,6 +76,12 @@ def test_explain_prints_nothing_but_text(url, name):
     assert printed.stdout.replace("\n", "").isprintable()
 
 
+@pytest.mark.parametrize("name", ["live_moved", "flags_rarer"])
+def test_explain_splits_no_change_whose_cause_is_open(url, name):
+    assert "prior effect " not in call(explain, name, "--url", url).partition("\n\n")[2]
+    assert "prior effect " in call(explain, "prior", "--url", url).partition("\n\n")[2]
+
+
 def test_a_mistake_is_bad_input_and_an_absent_daemon_is_a_failure(url):
     with pytest.raises(InputError, match="no model named 'nobody'"):
         call(explain, "nobody", "--url", url)
@@ -82,8 +89,10 @@ def test_a_mistake_is_bad_input_and_an_absent_daemon_is_a_failure(url):
         call(explain, "noisy", "--url", "file:///tmp")
     with pytest.raises(MonitorError, match="not precision-monitor's API"):
         call(explain, "noisy", "--url", f"{url}/elsewhere")
-    with pytest.raises(MonitorError, match="No answer from a daemon") as failure:
-        call(explain, "noisy", "--url", f"http://127.0.0.1:{free_port()}")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(MonitorError, match="No answer from a daemon") as failure:
+            call(explain, "noisy", "--url", f"http://127.0.0.1:{deaf.getsockname()[1]}")
     assert failure.value.exit_code == 1
 
 

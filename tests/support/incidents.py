@@ -109,6 +109,7 @@ INCIDENTS = {
     "class_slip": Multiclass(dogs_as_cats=0.4, settings={"classes": ANIMALS}),
     "class_steady": Multiclass(settings={"classes": ANIMALS}),
     "thin": Incident(per_hour=40, settings={"baseline": RATES}),
+    "no_positives": everywhere(replace(HEALTHY, prevalence=0)),
     "never_flags": everywhere(Truth(0.05, 1e-9, 1e-9)),
     "learning": Incident(span=(CHANGE, NOW)),
     "unsettled": Incident(span=(CHANGE, NOW), settings={"horizon": "5h"}),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from monitor.outputs.account.schema import Interval, Reading
-from monitor.outputs.account.words import percent, ratio, sentences, signed
+from monitor.outputs.account.words import bounded, percent, ratio, sentences, signed
 
 Format = Callable[[float], str]
 
@@ -38,7 +38,7 @@ def baseline_flag_rate(reading: Reading) -> float | None:
 
 def _prior(reading: Reading, binary: bool) -> str:
     now, then = reading.prevalence, reading.then.prevalence
-    if reading.view != "live" and reading.recall is None:
+    if reading.flags_alone:
         # The prevalence on show assumes the baseline's recall; only its direction is established.
         return "The class mix moved by more than any change of recall could mimic"
     if now is None or not then or not now.side_of(then):
@@ -103,16 +103,15 @@ def _model(reading: Reading, binary: bool, tolerance: float) -> str:
             f"The overall error rates moved{effect}. A new mix of {field} explains that: "
             f"no change is established within any one {field}"
         )
+    if reading.noted("recent"):
+        precision = f": its precision is {bounded(reading.precision)}" if reading.precision else ""
+        return f"That shows in the last part of the window. The whole still dilutes it{precision}"
     rates: list[tuple[str, Interval | None, float | None, Format]] = [
         ("recall", reading.recall, reading.then.recall, ratio)
     ]
     # With more classes, a class's FPR also follows the mix of the others.
     if binary:
         rates.append(("the false positive rate", reading.fpr, reading.then.fpr, percent))
-    if reading.noted("recent"):
-        # The harm was found in the window's tail, so a rate that looks better over all is chance.
-        harm = {"recall": -1}
-        rates = [r for r in rates if r[1] and r[1].side_of(r[2]) == harm.get(r[0], 1)]
     moved = {
         f"{name} {went(now, then, show)}": not _within(now.value, now.value, then, tolerance)
         for name, now, then, show in rates
@@ -121,7 +120,7 @@ def _model(reading: Reading, binary: bool, tolerance: float) -> str:
     named = [text for text, far in moved.items() if far] or list(moved)
     if named:
         return f"The model's error rates changed: {' and '.join(named)}{effect}"
-    if reading.recall is None and reading.harmful:
+    if reading.flags_alone and reading.harmful:
         return "The model changed: false alarms rose by more than any prior shift could explain"
     return f"The model's error rates {'got worse' if reading.harmful else 'changed'}{effect}"
 

@@ -104,6 +104,28 @@ class Reading(Document):
         return self.verdict not in ("stable", "insufficient_data")
 
     @property
+    def no_positives(self) -> bool:
+        """Whether there are outcomes on both sides of the threshold, and all are negative."""
+        return bool(self.tn and self.fp) and not (self.tp or self.fn)
+
+    @property
+    def flags_alone(self) -> bool:
+        """Whether only the outcomes of flags could be used."""
+        judged = self.view != "live" and self.precision is not None
+        return judged and self.recall is None and not self.no_positives
+
+    @property
+    def split_is_assumed(self) -> bool:
+        """Whether to show the two effects would be to pick one of two open explanations."""
+        return self.verdict == "unconfirmed_shift" and (self.view == "live" or self.flags_alone)
+
+    @property
+    def likely_precision(self) -> float | None:
+        """None where only the bounds cover both explanations."""
+        assumed = self.view == "live" and self.split_is_assumed
+        return None if assumed or self.precision is None else self.precision.value
+
+    @property
     def misdescribed(self) -> list[str]:
         """The notes which say that the config does not describe how outcomes arrive."""
         return self.noted("missing", "settle")

@@ -55,10 +55,10 @@ def _segments_of(focus: Reading, readings: Sequence[Reading]) -> list[Reading]:
 
 
 def _part(segment: Reading, whole: Reading) -> float | None:
-    if not (segment.precision and whole.flagged) or segment.then.precision is None:
+    now, then = segment.likely_precision, segment.then.precision
+    if now is None or then is None or not whole.flagged:
         return None
-    change = segment.precision.value - segment.then.precision
-    return change * (segment.flagged or 0) / whole.flagged
+    return (now - then) * (segment.flagged or 0) / whole.flagged
 
 
 def _within(focus: Reading, segments: list[Reading]) -> str:

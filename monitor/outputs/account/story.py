@@ -91,6 +91,8 @@ def headline(situation: Situation) -> str:
 def _judged(reading: Reading, of: str, since: str) -> str:
     now, then = reading.precision, reading.then.precision
     recall, recall0 = reading.recall, reading.then.recall
+    if reading.noted("recent"):
+        return f"The error rates{of} have just got worse{since and ','}{since}."
     if now and then is not None and reading.is_finding and now.side_of(then):
         return f"Precision{of} {went(now, then)}{since}."
     if now is None:
@@ -172,6 +174,8 @@ def _why_no_verdict(situation: Situation, reading: Reading) -> str:
 def _action(
     situation: Situation, reading: Reading, advice: Advice | None, target: float | None
 ) -> str:
+    if reading.no_positives and reading.is_finding:
+        return "No outcome in this window is positive. Check that positive outcomes still arrive."
     if reading.segment_mix:
         return (
             f"Find out why the mix of {reading.segment_mix} moved. "
@@ -182,7 +186,7 @@ def _action(
     if reading.verdict == "unconfirmed_shift":
         if reading.view == "live":
             return "Outcomes will tell which. Reviewing a random sample of recent cases is quicker."
-        if reading.recall is None:
+        if reading.flags_alone:
             return "Outcomes for a random sample of the unflagged cases would tell which."
         return "More outcomes, or a longer window, may tell which."
     if prior_harms(reading) or reading.below(situation.settings.min_precision):
@@ -196,26 +200,27 @@ def _move_threshold(advice: Advice | None, target: float | None) -> str:
     if not (advice and advice.precision and advice.recall and advice.prevalence and target):
         return "A higher threshold may buy precision at the cost of recall; see `threshold FILE`."
     at = f"At a prevalence of {percent(advice.prevalence)}"
-    gives = f"precision {bounded(advice.precision)} at recall {ratio(advice.recall.value)}"
+    gives = f"{bounded(advice.precision)} at recall {ratio(advice.recall.value)}"
     if advice.met:
-        return f"{at}, a threshold of {advice.threshold:g} would give {gives}."
+        return (
+            f"{at}, a threshold of {advice.threshold:g} should bring precision to {target:g} "
+            f"or more: expect {gives}."
+        )
     return (
         f"{at}, no threshold surely reaches {target:g}. "
-        f"The best there is, {advice.threshold:g}, would give {gives}."
+        f"The best there is, {advice.threshold:g}, would give precision {gives}."
     )
 
 
 def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
     age = from_datetime(reading.end) - from_datetime(reading.onset) if reading.onset else None
-    if reading.noted("recent") or (age is not None and age < 0.9 * reading.length):
+    if age is not None and age < 0.9 * reading.length and not reading.noted("recent"):
         yield "The window began before the change did, so its figures understate the change."
-    if reading.view != "live" and reading.precision and reading.recall is None and reading.flagged:
-        blind = reading.view == "early" or not (reading.fn or reading.tn)
-        if blind:
-            yield (
-                "Recall is unknown, since only flags have outcomes here. Prevalence and the two "
-                "effects, where shown, assume that it held."
-            )
+    if reading.flags_alone:
+        yield (
+            "Recall is unknown, since only the outcomes of flags can be used here. Prevalence and "
+            "the two effects, where shown, assume that it held."
+        )
     others = [
         other
         for other in situation.readings

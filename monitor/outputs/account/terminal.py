@@ -27,10 +27,13 @@ def _figures(account: Account, reading: Reading) -> Iterator[str]:
     )
     yield f"  {'':<20}{'baseline':>9}{'now':>9}  {account.confidence * 100:g}% bounds"
     then = reading.then
-    yield from _row("precision", then.precision, reading.precision, ratio)
-    yield from _row("  prior effect", None, reading.prior_effect, signed)
-    yield from _row("  model effect", None, reading.model_effect, signed)
-    yield from _row("prevalence", then.prevalence, reading.prevalence, percent)
+    assumed = reading.split_is_assumed
+    measured = reading.likely_precision is not None
+    yield from _row("precision", then.precision, reading.precision if measured else None, ratio)
+    if not assumed:
+        yield from _row("  prior effect", None, reading.prior_effect, signed)
+        yield from _row("  model effect", None, reading.model_effect, signed)
+    yield from _row("prevalence", then.prevalence, None if assumed else reading.prevalence, percent)
     yield from _row("recall", then.recall, reading.recall, ratio)
     yield from _row("false positive rate", then.fpr, reading.fpr, percent)
     if account.segments:

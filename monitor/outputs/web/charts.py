@@ -36,11 +36,12 @@ def precision_over_time(account: Account, focus: Reading) -> Plot:
     plot.level("floor", account.min_precision)
     plot.line("baseline", [(_x(one), one.then.precision) for one in account.trend])
     _draw(plot, account, "expected_precision", "expected")
-    _draw(plot, account, "precision", "now")
+    _band(plot, account, "precision", "now")
+    plot.line("now", [(_x(one), one.likely_precision) for one in account.trend])
     if focus.onset:
         plot.upright(from_datetime(focus.onset), "onset")
-    if focus.precision:
-        plot.dot("now", _x(focus), focus.precision.value)
+    if focus.likely_precision is not None:
+        plot.dot("now", _x(focus), focus.likely_precision)
     return plot
 
 
@@ -85,7 +86,7 @@ def verdict_runs(parts: list[Stretch]) -> list[Stretch]:
 
 def waterfall(reading: Reading) -> list[Step] | None:
     then, now, prior = reading.then.precision, reading.precision, reading.prior_effect
-    if then is None or now is None or prior is None or split_is_assumed(reading):
+    if then is None or now is None or prior is None or reading.split_is_assumed:
         return None
 
     def step(kind: str, name: str, start: float, size: Interval) -> Step:
@@ -106,16 +107,11 @@ def waterfall(reading: Reading) -> list[Step] | None:
     ]
 
 
-def split_is_assumed(reading: Reading) -> bool:
-    """Whether to draw the two effects would be to pick one of two open explanations."""
-    return reading.verdict == "unconfirmed_shift" and reading.recall is None
-
-
 def against_prevalence(account: Account, reading: Reading) -> Plot | None:
     then = reading.then
     if len(account.classes) > 2 or not (then.prevalence and then.recall and then.precision):
         return None
-    now = None if split_is_assumed(reading) else reading.prevalence
+    now = None if reading.split_is_assumed else reading.prevalence
     shares = [then.prevalence, *([now.value] if now and now.value else [])]
     plot = Plot(log_shares(min(shares) / 3, min(max(shares) * 3, 1)), _UNIT)
     grid = np.geomspace(plot.x.low, plot.x.high, 60)
@@ -187,10 +183,14 @@ def _percents(top: float) -> Axis:
     return linear(0, min(top, 1) or 1, lambda share: f"{100 * share:g}%")
 
 
-def _draw(plot: Plot, account: Account, name: str, kind: str) -> None:
+def _band(plot: Plot, account: Account, name: str, kind: str) -> None:
     points = [(_x(one), getattr(one, name)) for one in account.trend]
     plot.band(kind, [(x, one and (one.lower, one.upper)) for x, one in points])
-    plot.line(kind, [(x, one and one.value) for x, one in points])
+
+
+def _draw(plot: Plot, account: Account, name: str, kind: str) -> None:
+    _band(plot, account, name, kind)
+    plot.line(kind, [(_x(one), (e := getattr(one, name)) and e.value) for one in account.trend])
 
 
 def _extent(one: float, other: float) -> tuple[float, float]:

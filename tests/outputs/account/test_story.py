@@ -10,7 +10,17 @@ from monitor.outputs.account.build import account_of
 from monitor.outputs.account.overview import overview_of
 from monitor.outputs.account.question import Question, parse
 from monitor.times import HOUR, MINUTE, format_time, from_datetime
-from tests.support.incidents import CHANGE, HEALTHY, INCIDENTS, NOW, START, report, run
+from tests.support.incidents import (
+    CHANGE,
+    HEALTHY,
+    INCIDENTS,
+    NOW,
+    RATES,
+    START,
+    everywhere,
+    report,
+    run,
+)
 
 
 def account(name, of=None, **query):
@@ -65,6 +75,7 @@ TOLD = {
     "class_slip": ("model_change settled", ["class dog", "recall fell", "cat moved"], ["false p"]),
     "class_steady": ("stable settled", ["2 are stable"], []),
     "thin": ("insufficient_data settled", ["too thin"], ["fell", "rose"]),
+    "no_positives": ("prior_shift settled", ["at least", "still arrive"], ["threshold", "Recall"]),
     "never_flags": ("model_change settled", ["nothing was flagged", "recall fell"], []),
     "learning": ("insufficient_data settled", ["no baseline", "Learning"], ["against"]),
     "unsettled": ("insufficient_data live", ["settle at 1 Jan 14:00"], []),
@@ -114,6 +125,16 @@ def test_an_account_without_a_reading_says_what_is_awaited(name, query, awaited)
     told = account(name, **query)
     assert told.reading is None
     assert awaited in told.story.what
+
+
+def test_a_change_that_the_window_still_dilutes_is_told_without_its_figures():
+    incident = everywhere(replace(HEALTHY, fpr=0.018), per_hour=200_000, change=(NOW - HOUR, NOW))
+    settings = {"horizon": "45m", "baseline": RATES}
+    fresh = run({"fresh": replace(incident, span=(CHANGE, NOW), settings=settings)})
+    told = account("fresh", fresh, view="settled")
+    assert told.reading.noted("recent")
+    assert told.story.what.startswith("The error rates have just got worse, since about 1 Jan 1")
+    assert "still dilutes it" in told.story.why
 
 
 def test_a_past_time_gives_the_counts_that_were_current_then():
