@@ -153,6 +153,6 @@ def files(folder):
 if __name__ == "__main__":
     logging.disable()
     with mock_registry() as registry_server:
-        report(list(topics(registry_server)), rounds=40)
+        report(list(topics(registry_server)), rounds=25)
     with tempfile.TemporaryDirectory() as scratch:
         report(list(files(Path(scratch))), rounds=5)

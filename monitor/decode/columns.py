@@ -67,15 +67,20 @@ class Texts:
 
     def by_length(self) -> Iterator[tuple[Rows | slice, NDArray[np.uint8]]]:
         """The rows of each length but zero, with their bytes as a matrix."""
-        for length in np.flatnonzero(np.bincount(self.lengths)[1:]) + 1:
-            shape = (len(self.data) - length + 1, length)
-            windows = np.ndarray(shape, np.uint8, self.data.data, strides=(1, 1))
+        for length in (np.flatnonzero(np.bincount(self.lengths)[1:]) + 1).tolist():
             rows = np.flatnonzero(self.lengths == length)
             if len(rows) == len(self.starts) > 1:
-                first, second = self.starts[:2]
-                yield slice(None), windows[first :: second - first][: len(rows)]
+                first, second = self.starts[:2].tolist()
+                shape, strides = (len(rows), length), (second - first, 1)
+                yield slice(None), np.ndarray(shape, np.uint8, self.data.data, first, strides)
             else:
-                yield rows, windows[self.starts[rows]]
+                yield rows, self._gather(rows, length)
+
+    def _gather(self, rows: Rows, length: int) -> NDArray[np.uint8]:
+        # As one item each, they are copied faster than rows of single bytes.
+        shape = (len(self.data) - length + 1,)
+        items = np.ndarray(shape, f"V{length}", self.data.data, strides=(1,))
+        return np.asarray(items[self.starts[rows]].view(np.uint8).reshape(-1, length))
 
 
 class Column(Protocol):
@@ -166,11 +171,9 @@ class Values:
         try:
             return Texts.of(self._values)
         except TypeError:
+            values = self._values
             return Texts.of(
-                [
-                    v if type(v) is str else f"{v}" if type(v) is int else text_of(v)
-                    for v in self._values
-                ]
+                [v if type(v) is str else f"{v}" if type(v) is int else text_of(v) for v in values]
             )
 
     def _constant(self) -> bool:

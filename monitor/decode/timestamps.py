@@ -113,15 +113,17 @@ def _may_be_compact(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 def _from_epoch(numbers: NDArray[np.float64]) -> NDArray[np.int64]:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
-    if len(numbers) and _UNIT_ENDS[0] <= numbers.min() and numbers.max() < _UNIT_ENDS[1]:
-        return numbers.astype(np.int64)
     valid = (numbers >= 0) & (numbers < 1e20)
-    usable = np.where(valid, numbers, 0)
+    odd = np.flatnonzero(~valid)
+    usable = numbers.copy()
+    usable[odd] = numbers[valid.argmax()] if valid.any() else 0
+    least, most = np.searchsorted(
+        _UNIT_ENDS, [usable.min(initial=1e20), usable.max(initial=0)], "right"
+    )
+    unit = least if least == most else np.searchsorted(_UNIT_ENDS, usable, "right")
     # Rounding first undoes the float error that would put a time just before its millisecond.
-    micros = np.rint(usable * _MICROSECONDS[np.searchsorted(_UNIT_ENDS, usable, side="right")])
-    times: NDArray[np.int64] = micros.astype(np.int64) // 1000
-    if not valid.all():
-        times[~valid] = np.where(np.isnan(numbers[~valid]), NO_TIME, BAD_TIME)
+    times: NDArray[np.int64] = np.rint(usable * _MICROSECONDS[unit]).astype(np.int64) // 1000
+    times[odd] = np.where(np.isnan(numbers[odd]), NO_TIME, BAD_TIME)
     return times
 
 
