@@ -21,6 +21,7 @@ kafka: .venv/installed-dev
 
 generate: .venv/installed-dev
 	$(BIN)/python -m deploy.generate
+	$(BIN)/python -m monitor.config.schema > config/schema.json
 
 scorecard: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scorecard
