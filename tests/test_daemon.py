@@ -231,6 +231,8 @@ def test_a_full_disk_stops_it_cleanly_and_nothing_is_lost(broker, topics, tmp_pa
 
 
 def test_kills_and_a_broker_restart_under_load_leave_the_counts_exact(real_broker, tmp_path):
-    truth, killed, unbroken = crash_run(real_broker, tmp_path, kills=5, restarts=1, rate=3000)
+    truth, killed, unbroken = crash_run(
+        real_broker, tmp_path, kills=5, restarts=1, rate=3000, life=2
+    )
     assert truth["tp"] > 0
     assert killed == unbroken == truth

@@ -78,7 +78,7 @@ def counts(daemon, expected):
         time.sleep(0.2)
 
 
-def crash_run(broker, folder, kills, restarts, rate, seed=0):
+def crash_run(broker, folder, kills, restarts, rate, life, seed=0):
     """The true counts, those of the daemon that was killed, and those of an unbroken one."""
     rng = random.Random(seed)
     topics = broker.topic(partitions=3), broker.topic(partitions=2)
@@ -93,7 +93,7 @@ def crash_run(broker, folder, kills, restarts, rate, seed=0):
     restart_at = rng.sample(range(kills), restarts)
     load = Load(broker, topics, rate, seed)
     load.start()
-    # With a checkpoint after every poll, many of the kills land inside one.
+    # A checkpoint after every poll gives the kills many more to land in.
     with Daemon(folder, config, checkpoint_seconds=0) as daemon:
         try:
             for kill in range(kills):
@@ -101,7 +101,7 @@ def crash_run(broker, folder, kills, restarts, rate, seed=0):
                     daemon.get("/healthz")
                 if kill in restart_at:
                     broker.restart([signal.SIGKILL, signal.SIGTERM][restart_at.index(kill) % 2])
-                time.sleep(rng.uniform(0, 0.6))
+                time.sleep(rng.uniform(0, life))
                 assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL, daemon.log
                 daemon.start()
         finally:

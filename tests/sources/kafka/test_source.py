@@ -1,16 +1,17 @@
 """What the source delivers, and what it says the time is."""
 
 import time
+from contextlib import suppress
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from monitor.decode import Decoder, RegistryUnavailable
 from monitor.errors import InputError
 from monitor.sources.kafka import source
 from monitor.sources.source import wall_clock
 from monitor.times import DAY, HOUR, MINUTE, NEVER, SECOND
-from tests.support.kafka import QUIET
+from tests.support.kafka import QUIET, wait_until
 from tests.support.kafka_stream import Stream, outcomes, predictions
 
 
@@ -170,12 +171,13 @@ def test_stored_offsets_are_shown_to_the_group_but_not_taken_from_it(broker):
         {"bootstrap.servers": broker.address, "group.id": config["group_id"]} | QUIET
     )
 
-    def committed(_=None):
-        return watcher.committed([TopicPartition(topic, 0)], 30)[0].offset
+    def committed():
+        with suppress(KafkaException):  # while a new broker sets up its coordinator
+            return watcher.committed([TopicPartition(topic, 0)], 30)[0].offset
 
     with Stream(config) as stream:
         stream.until_current(12, 0)
-        assert committed() < 0
+        assert wait_until(committed) < 0
         stream.source.committed()
         stream.until(lambda _: committed() == 12)
     with Stream(config) as without_state:
