@@ -84,6 +84,16 @@ def main(runs=2000):
     print_table("Drifting scores, without labels", ["Prevalence", *header], rows)
 
     rows = []
+    for before, size in product(MODELS, (5000, 50_000, 1_000_000)):
+        readings = live(before, replace(before, tpr=before.tpr / 2), size, runs // 4)
+        shares = (
+            share_of(readings, v) for v in ("model_change", "unconfirmed_shift", "prior_shift")
+        )
+        rows.append([before.prevalence, f"{size:,}", *(f"{share:.0%}" for share in shares)])
+    header = ["`model_change`", "`unconfirmed_shift`", "`prior_shift` (wrong)"]
+    print_table("Recall halved, without labels", ["Prevalence", "Events", *header], rows)
+
+    rows = []
     for truth, target, factor in product(MODELS, (0.5, 0.8), (None, 0.5)):
         prevalence = factor and factor * truth.prevalence
         shares = advice_meets_target(truth, target, prevalence, runs // 5)

@@ -42,7 +42,13 @@ class Page:
     @cached_property
     def whole(self) -> "Page":
         """Summed over its steps."""
-        return Page.of(SLOT.clear(self.keys), self.counts)
+        keys = SLOT.clear(self.keys)
+        # Old pages have no steps left, and should not be held twice.
+        return (
+            Page(self.keys, self.counts)
+            if (keys == self.keys).all()
+            else Page.of(keys, self.counts)
+        )
 
     @cached_property
     def unbanded(self) -> "Page":

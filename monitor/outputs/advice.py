@@ -34,7 +34,7 @@ def _headline(goal: Goal, advice: dict[str, Any]) -> str:
     at, met = advice["threshold"], advice["met"]
     if goal.precision:
         if met:
-            return f"Threshold {at} is the lowest that surely reaches precision {goal.precision:g}."
+            return f"Threshold {at} is the lowest that safely reaches precision {goal.precision:g}."
         return f"No threshold surely reaches precision {goal.precision:g}. The best there is: {at}."
     if goal.capacity:
         if met:

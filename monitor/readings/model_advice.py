@@ -94,9 +94,19 @@ def _cases(baseline: Baseline, binary: bool) -> Scored:
 
 def _todays_prevalence(seen: list[_Seen]) -> Floats:
     """From the most recent reading that is sure enough, or else from the surest."""
-    usable = [one for one in seen if one.prevalence[0] > 0 and one.verdict != "unconfirmed_shift"]
+    known = [one for one in seen if one.prevalence[0] >= 0 and one.verdict != "unconfirmed_shift"]
+
+    def outdated(one: _Seen) -> bool:
+        """A long window still averages over a prevalence that a shorter one has surely left."""
+        value = one.prevalence[0]
+        recent = (other.prevalence for other in known if other.window < one.window)
+        return any(
+            not lower / _TIGHT**0.5 <= value <= upper * _TIGHT**0.5 for _, lower, upper in recent
+        )
+
+    usable = [one for one in known if one.prevalence[0] > 0 and not outdated(one)]
     if not usable:
-        raise InputError("today's prevalence is not known; give one")
+        raise InputError("today's prevalence is not known, or is zero; give one")
 
     def rank(one: _Seen) -> tuple[float, int, bool]:
         width = ratio(one.prevalence[2], one.prevalence[1], np.inf).item()

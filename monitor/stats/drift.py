@@ -9,6 +9,8 @@ from monitor.stats.arrays import Floats, Rows, log_odds_ratio, log_ratio, ratio
 from monitor.stats.mixture import Fit, least_squares
 from monitor.stats.quadrants import reported
 
+DOUBT = 3
+"""Evidence that is too weak for a verdict, but too strong to go on assuming the rates."""
 SURE = 2.5
 """Standard errors, for the size of a misfit whose existence is tested separately."""
 
@@ -22,6 +24,8 @@ class Drift(Rows):
     effect: Floats
     """The log odds ratio by which it moves precision."""
     error: Floats
+    most: Floats
+    """The largest effect that a drift of false positives could be having unseen."""
 
 
 def measure_drift(fit: Fit, wander: Floats) -> Drift:
@@ -39,7 +43,8 @@ def measure_drift(fit: Fit, wander: Floats) -> Drift:
     surplus = -log_ratio(flags, fitted_flags)[:, classes]
     error = ratio(np.sqrt(fit.noise.sum(2)), np.maximum(flags, fitted_flags), np.inf)[:, classes]
     use = ~scored | (np.abs(surplus) - SURE * error > np.maximum(np.abs(within.effect), 0.05))
-    return Drift(z, np.where(use, surplus, within.effect), np.where(use, error, within.error))
+    effect, error = np.where(use, surplus, within.effect), np.where(use, error, within.error)
+    return Drift(z, effect, error, np.where(use, np.inf, within.most))
 
 
 def _regress(shapes: Floats, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -51,25 +56,37 @@ def _regress(shapes: Floats, observed: Floats, noise: Floats) -> tuple[Floats, F
 
 
 def _near_threshold(fit: Fit) -> Drift:
-    """How the odds that a negative scores near or above the threshold have moved.
+    """How each class's odds of scoring near or above the threshold have moved.
 
     Only that end of the scores bears on precision, so a change far below it has no effect.
     """
     rows = len(fit.observed)
     shapes, observed = fit.shapes.reshape(rows, -1, 2), fit.observed.reshape(rows, -1)
-    negatives, noise = shapes[..., 0], fit.noise.reshape(rows, -1)
-    above = (1 - negatives.cumsum(1)).clip(0, 1)
-    near = above < np.clip(10 * fit.shapes[:, 1, :, 0].sum(1, keepdims=True), 0.05, 0.4)
-    levels, errors = _regress(shapes * near[..., None], observed, noise)
-    share0, rest = (negatives * near).sum(1).clip(1e-9), 1 - levels[:, 1].clip(0, 0.99)
+    noise, (fpr, tpr) = fit.noise.reshape(rows, -1), fit.shapes[:, 1].sum(1).T
+    above = (1 - shapes.cumsum(1)).clip(0, 1)
+    near = (above[..., 0] < np.clip(10 * fpr, 0.05, 0.4)[:, None])[..., None]
+    levels, errors = _regress(shapes * near, observed, noise)
+    share0, rest = (shapes * near)[..., 0].sum(1).clip(1e-9), 1 - levels[:, 1].clip(0, 0.99)
     share = (levels[:, 0] * share0 / rest).clip(1e-9, 1 - 1e-9)
+    effect = -log_odds_ratio(share, share0)
     error = errors[:, 0] * share0 / rest / np.maximum(share * (1 - share), share0 * (1 - share0))
 
-    # What a small shift of all negatives, on the probit scale, would add to each bin.
-    shift = np.diff(np.exp(-(ndtri(above) ** 2) / 2), axis=1, prepend=0)
-    levels, errors = _regress(np.dstack([shapes, shift]), observed, noise)
+    # What a small shift of each class, on the probit scale, would add to each bin and to the flags.
+    shifts = np.diff(np.exp(-(ndtri(above) ** 2) / 2), axis=1, prepend=0)
+    flagged = np.abs(shifts[:, shifts.shape[1] // 2 :].sum(1)).clip(1e-12)
+    sizes = (fit.prevalence[..., 0] * np.stack([fpr, tpr * (1 - tpr)], axis=1)).clip(1e-12)
+    levels, errors = _regress(np.dstack([shapes, shifts[..., 0]]), observed, noise)
     z = np.abs(levels[:, 2]) / errors[:, 2]
-    return Drift(z[:, None], -log_odds_ratio(share, share0)[:, None], error[:, None])
+    by_shift = (np.abs(levels[:, 2]) + SURE * errors[:, 2]) * flagged[:, 0] / sizes[:, 0]
+    most = np.minimum(np.abs(effect) + SURE * error, np.log1p(by_shift))
+
+    # Positives that sink look much like fewer positives; only their shape near the top tells.
+    levels, errors = _regress(np.dstack([shapes, shifts]) * near, observed, noise)
+    sunk, sunk_error = (a[:, 3] * flagged[:, 1] / sizes[:, 1] for a in (-levels, errors))
+    sunk_z = np.abs(levels[:, 3]) / errors[:, 3]
+    use = (sunk_z > DOUBT) & (np.abs(sunk) - SURE * sunk_error > np.abs(effect) - SURE * error)
+    parts = np.maximum(z, sunk_z), np.where(use, sunk, effect), np.where(use, sunk_error, error)
+    return Drift(*(part[:, None] for part in (*parts, most)))
 
 
 def _among_flags(fit: Fit, fitted: Floats) -> Drift:
@@ -79,4 +96,5 @@ def _among_flags(fit: Fit, fitted: Floats) -> Drift:
     error = errors.sum(-1)
     z = np.abs(levels[..., 0] - levels[..., 1]) / error
     effect = np.where(np.isinf(error), 0, log_ratio(*np.moveaxis(levels.clip(0.05), -1, 0)))
-    return Drift(z, effect, (errors / np.maximum(levels, 1)).sum(-1))
+    error = (errors / np.maximum(levels, 1)).sum(-1)
+    return Drift(z, effect, error, np.abs(effect) + SURE * error)

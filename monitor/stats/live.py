@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.stats.arrays import Bools, Floats, log_ratio, ratio
-from monitor.stats.drift import SURE, Drift, measure_drift
+from monitor.stats.drift import DOUBT, SURE, Drift, measure_drift
 from monitor.stats.estimates import Of, baseline_rates, factor_interval, precision_at, within_range
 from monitor.stats.intervals import clopper_pearson, propagate
 from monitor.stats.likelihood import Change
@@ -14,9 +14,6 @@ from monitor.stats.quadrants import Quadrants, reported
 from monitor.stats.reference import Reference
 from monitor.stats.standardise import standardise
 from monitor.stats.verdicts import Bar, Findings, is_stable, prior_effect
-
-_DOUBT = 3
-"""Evidence that is too weak for a verdict, but too strong to go on assuming the rates."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +59,15 @@ def judge_live(
     matters = bar.passed_by(drift.effect, held.model) & (size > doubt)
     matters |= moved & seen.scored & (size + doubt > bar.tolerance)
     model = usable & matters & (drift.z > bar.z_for(held.model))
-    suspect = (drift.z > _DOUBT) & (matters | bar.passed_by(drift.effect, held.model))
+    suspect = (drift.z > DOUBT) & (matters | bar.passed_by(drift.effect, held.model))
     withdrawn = broken | usable & suspect
 
     # Scores confirm the rates if they rule out that a change of rates moved the flag rate.
     by_rates = np.abs(log_ratio(flags.now - flags.then * precision0, flags.then * (1 - precision0)))
     confirmed = seen.scored & ~withdrawn
-    confirmed &= size + doubt < np.maximum(bar.tolerance, by_rates * np.where(held.prior, 1, 2 / 3))
+    confirmed &= drift.most < np.maximum(bar.tolerance, by_rates * np.where(held.prior, 1, 2 / 3))
+    # Positives that sank far leave only a faint trace, so any misfit puts a fall in doubt.
+    confirmed &= ~(moved & (flags_ratio < 0) & (drift.z > bar.z_for(held.moved)))
 
     estimates, hedged = seen.estimates.copy(), seen.hedged.copy()
     expected, prevalence = (
@@ -76,10 +75,9 @@ def judge_live(
         seen.estimates[..., Of.PREVALENCE, :],
     )
     # Scores that could have confirmed a gain, and did not, leave it unclaimed.
-    unproven = seen.scored & (flags.z > _DOUBT)
-    hedged[unproven, 0] = np.minimum(hedged[..., 0], np.maximum(precision0, hedged[..., 1]))[
-        unproven
-    ]
+    unproven = seen.scored & (flags.z > DOUBT)
+    modest = np.minimum(hedged[..., 0], np.maximum(precision0, hedged[..., 1]))
+    hedged[unproven, 0] = modest[unproven]
     precision = np.where(confirmed[..., None], expected, hedged)
     estimates[..., Of.PRECISION, :] = precision
     estimates[..., Of.CHANGE, :] = precision - precision0[..., None]

@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.scorecard import label_free
+from benchmarks.scorecard.world import share_of
 from monitor.sources.simulator import Truth
 from tests.support.streams import (
     HEALTHY,
@@ -54,6 +56,12 @@ def test_without_scores_the_bounds_cover_either_explanation(change):
     truth = replace(HEALTHY, **change)
     row = live(truth, scores=False)
     assert row["verdict"] == "unconfirmed_shift" and holds(row["precision"], truth.precision)
+
+
+@pytest.mark.parametrize("tpr", [0.35, 0.14])
+def test_positives_that_sink_in_a_large_window_are_not_taken_for_a_prior_shift(tpr):
+    readings = label_free.live(HEALTHY, replace(HEALTHY, tpr=tpr), 1_000_000, runs=50)
+    assert share_of(readings, "prior_shift") < 0.1
 
 
 def test_a_model_change_shown_by_outcomes_withdraws_the_live_estimates():
