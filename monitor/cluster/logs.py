@@ -75,5 +75,5 @@ class Logs:
 def _lost(partition: Partition, cause: str) -> MonitorError:
     return MonitorError(
         f"cluster: the counts depend on {partition} from offset {partition.offset}, and {cause}. "
-        f"{START_AFRESH}"
+        f"To go on, {START_AFRESH}"
     )

@@ -173,7 +173,8 @@ class Term:
         if not matched:
             raise MonitorError(
                 f"cluster: topics {self._shuffle} and {self.board.partition.topic} do not belong "
-                f"together, since one was recreated or given more partitions. {START_AFRESH}"
+                f"together, since one was recreated or given more partitions. "
+                f"To go on, {START_AFRESH}"
             )
 
     def _adopt_catalog(self) -> None:

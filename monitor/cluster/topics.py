@@ -18,7 +18,7 @@ FORMAT = b"\x01"
 """The first byte of every value in either topic."""
 MOST_BYTES = 512 * 1024
 """Of one record, which is well within a broker's default limit."""
-START_AFRESH = "Start afresh with another `kafka.group_id`"
+START_AFRESH = "start afresh with another `kafka.group_id`"
 FORGETS_AFTER = HOUR
 """The board remembers a deletion at least this long, so a reader must not pause for longer."""
 
@@ -46,7 +46,7 @@ def opened(value: bytes, topic: str) -> memoryview:
     if value[:1] != FORMAT:
         raise InputError(
             f"kafka.group_id: topic {topic} is not in format {FORMAT[0]}, which this version "
-            f"reads. Run the version that wrote it. Or: {START_AFRESH}"
+            f"reads. Run the version that wrote it, or {START_AFRESH}"
         )
     return memoryview(value)[1:]
 
@@ -101,7 +101,7 @@ def _prepare(
     if len(found["partitions"]) != partitions:
         raise InputError(
             f"shards: topic {topic} has {len(found['partitions'])} partitions and needs "
-            f"{partitions}. The number of shards cannot change. Put it back. Or: {START_AFRESH}"
+            f"{partitions}. The number of shards cannot change. Put it back, or {START_AFRESH}"
         )
     described = admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
     actual = {name: entry["value"] for name, entry in described["topic"][topic].items()}

@@ -7,8 +7,8 @@ from confluent_kafka import Consumer, TopicPartition
 
 from monitor.sources.source import wall_clock
 from monitor.times import HOUR, MINUTE
-from tests.support.cluster import Cluster, mishap_run
-from tests.support.kafka import QUIET, Broker, wait_until
+from tests.support.cluster import Cluster, mishap_run, shards_of
+from tests.support.kafka import QUIET, wait_until
 
 SAME = ("classifier_", "precision_monitor_events", "precision_monitor_rejected")
 
@@ -58,8 +58,7 @@ def small_config(broker, **more):
 
 def test_counts_stay_exact_through_each_kind_of_mishap(real_broker, tmp_path):
     mishaps = ["kill", "join", "stall", "leave", "restart_broker"]
-    with Broker() as own:
-        truth, members, lone = mishap_run(own, tmp_path, mishaps, rate=500)
+    truth, members, lone = mishap_run(real_broker, tmp_path, mishaps, rate=500)
     assert truth["predictions"] > 5000
     assert [*members, lone] == [truth] * 3
 
@@ -81,7 +80,6 @@ def test_a_cluster_rebuilt_from_a_purged_log_serves_what_a_lone_daemon_does(real
         assert_same(cluster.members, lone)
         assert lone.value("classifier_baseline_precision_ratio", model="champion")
 
-        # The next tick marks the end of the history, and so lets it go.
         reader = Consumer({"bootstrap.servers": real_broker.address, "group.id": "-"} | QUIET)
         shard = TopicPartition(f"{config['kafka']['group_id']}-shuffle", 1)
         wait_until(lambda: reader.get_watermark_offsets(shard, 10)[0] > 0, 30)
@@ -89,20 +87,21 @@ def test_a_cluster_rebuilt_from_a_purged_log_serves_what_a_lone_daemon_does(real
 
         predictions, outcomes = history(2, wall_clock() - 3 * MINUTE, wall_clock() - MINUTE, 500)
         produce(real_broker, topics, (predictions, []))
-        total = lone.value("precision_monitor_events_total", kind="prediction")
+        lone.wait_for(17_340, "precision_monitor_events_total", kind="prediction")
         assert_same(cluster.members, lone)
         for member in list(cluster.members):
             cluster.leave(member)
         produce(real_broker, topics, ([], outcomes))
         cluster.join()
         assert_same(cluster.members, lone)
-        assert lone.value("precision_monitor_events_total", kind="prediction") >= total
         matched = "precision_monitor_join_events_total"
         expected = lone.value(matched, result="matched_outcomes")
         assert cluster.members[0].value(matched, result="matched_outcomes") == expected
 
 
-def test_members_agree_on_which_names_fit_within_the_limits(real_broker, tmp_path):
+def test_members_agree_on_the_names_within_the_limits_and_refuse_other_limits(
+    real_broker, tmp_path
+):
     limits = {"models": 3, "segment_values": 4}
     topic, config = small_config(real_broker, limits=limits, defaults={"segments": ["shop"]})
     ts = wall_clock() - MINUTE
@@ -111,6 +110,8 @@ def test_members_agree_on_which_names_fit_within_the_limits(real_broker, tmp_pat
         named = [{"model": f"m{partition}", "shop": f"{partition}-{n % 3}"} for n in range(30)]
         real_broker.produce(topic, [event | names for names in named], partition)
     with Cluster(real_broker, tmp_path, config, size=2) as cluster:
+        wait_until(lambda: any(map(shards_of, cluster.members)))
+        odd = cluster.start(cluster=True, limits={"models": 4})
         cluster.wait_settled()
         first, second = cluster.members
         assert_same([first], second)
@@ -121,18 +122,6 @@ def test_members_agree_on_which_names_fit_within_the_limits(real_broker, tmp_pat
         assert sum(sample.value for sample in shops) == 90
         rejected = first.value("precision_monitor_rejected_events_total", reason="too_many_models")
         assert rejected == 30
-
-
-def test_another_config_is_refused_and_a_lost_shard_withdraws_the_readings(real_broker, tmp_path):
-    topic, config = small_config(real_broker)
-    real_broker.produce(topic, [{"prediction": 1, "label": 1}] * 10)
-    with Cluster(real_broker, tmp_path, config, size=2) as cluster:
-        cluster.wait_settled()
-        odd = cluster.start(cluster=True, tolerance=0.5)
-        lost, survivor = cluster.members
-        cluster.kill(lost)
-        wait_until(lambda: "shard" in survivor.get("/readyz")[1])
-        survivor.wait_for(10, "classifier_predictions", view="live", window="1h")
         assert odd.process.wait(60) == 2
         assert "has members with another config" in odd.log
 

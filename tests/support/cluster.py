@@ -51,6 +51,8 @@ class Cluster(ExitStack):
         """Until the others have taken over and are current, which is past the session timeout."""
         member.process.send_signal(signal.SIGSTOP)
         self.members.remove(member)
+        survivor = self.members[0]
+        wait_until(lambda: "shard" in survivor.get("/readyz")[1])
         self.wait_settled()
         member.process.send_signal(signal.SIGCONT)
         self.members.append(member)

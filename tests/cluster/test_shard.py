@@ -1,0 +1,175 @@
+"""Shards, the board and the sum of the counts, over logs that are lists."""
+
+import random
+from collections import defaultdict
+
+import pytest
+
+from monitor.catalog import Catalog
+from monitor.cluster import shard as shard_module
+from monitor.cluster.assembly import Assembly
+from monitor.cluster.board import Board
+from monitor.cluster.parcels import Losses, Tick, seal, split
+from monitor.cluster.shard import Shard, shard_head
+from monitor.config import parse_config
+from monitor.decode.records import Records
+from monitor.engine import Engine
+from monitor.join import Join
+from monitor.times import DAY, HOUR, MINUTE
+from tests.support.joining import Out, P, batch_of
+
+START = 1_700_000_000_000 // DAY * DAY
+SHARDS = 3
+
+
+@pytest.fixture(autouse=True)
+def _always_time_to_post(monkeypatch):
+    monkeypatch.setattr(shard_module, "_POST_EVERY", 0)
+
+
+def catalog_of(folder, **model):
+    config = {"shards": SHARDS, "state_dir": str(folder), "windows": ["1h"], "history": "2d"}
+    model = {"horizon": "1h", "segments": ["country"], "baseline": {"learn": "6h"}} | model
+    return Catalog(parse_config(config | {"models": {"m": model}}))
+
+
+def stream(seed, hours):
+    """Half-hours of events in order of arrival: repeated, corrected, early, late and without id."""
+    rng, arrivals = random.Random(seed), defaultdict(list)
+
+    def arrive(event):
+        arrivals[(event.ts - START) // (30 * MINUTE) + rng.choice([0] * 8 + [1, 3])].append(event)
+
+    for n in range(hours * 40):
+        ts, key = START + n * HOUR // 40, rng.getrandbits(63)
+        made = P(key, ts, 0, rng.randrange(2), round(rng.random(), 1), rng.choice("ab"))
+        arrive(made._replace(id=0, label=1) if n % 7 == 0 else made)
+        if n % 5 == 0:
+            arrive(made._replace(ts=ts + rng.randrange(HOUR)))
+        for _ in range(rng.randrange(3)):
+            arrive(Out(key, ts + rng.randrange(-HOUR, 2 * HOUR), rng.choice("01")))
+    return [(arrivals[n], START + (n + 1) * 30 * MINUTE) for n in range(2 * hours)]
+
+
+class Rig:
+    def __init__(self, catalog):
+        self.catalog, self.board = catalog, Board("board")
+        self.logs = [[] for _ in range(SHARDS)]
+        self.shards = [Shard(n, catalog, self.board, {}) for n in range(SHARDS)]
+        self.sum = Assembly(catalog, {}, self.board, leading=True)
+
+    def send(self, events, clock):
+        for index, parcel in split(batch_of(self.catalog, events), SHARDS):
+            self.logs[index].append(seal(parcel))
+        for log in self.logs:
+            log += [seal(Losses({"bad": 1}, {}, [])), seal(Tick(clock, clock))]
+
+    def read(self, index, most=None):
+        shard = self.shards[index]
+        start = shard.partition.offset
+        values = self.logs[index][start:][:most]
+        assert all(values), "the shard needs what was purged"
+        shard.partition.offset += len(values)
+        shard.take(Records("shuffle", index, range(start, start + len(values)), [], values))
+
+    def post(self, index):
+        return self.shards[index].post(self.sum.tally.fine_since, self.sum.tally.dropped_before)
+
+    def commit(self, index):
+        records = self.post(index)
+        self.board.take(
+            Records("", 0, [], [], [r.value for r in records], [r.key for r in records])
+        )
+        start = shard_head(self.board, index).start.offset
+        self.logs[index][:start] = [None] * start
+        self.sum.follow(self.sum.tally.fine_since, self.sum.tally.dropped_before)
+
+    def replace(self, index):
+        self.shards[index].close()
+        self.shards[index] = Shard(index, self.catalog, self.board, {})
+
+    def finish(self):
+        for index in [*range(SHARDS)] * 2:
+            self.read(index)
+            self.commit(index)
+
+
+def pages(engine):
+    found = engine.tally.history().pages
+    return {begin: page.to_bytes() for begin, page in found.items() if len(page)}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shards_that_are_lost_at_any_point_add_up_to_one_engine(tmp_path, seed):
+    rng, catalog = random.Random(seed), catalog_of(tmp_path)
+    rig, lone = Rig(catalog), Engine(catalog, Join(catalog))
+    for events, clock in stream(seed, hours=60):
+        lone.ingest(batch_of(catalog, events))
+        lone.advance(clock)
+        rig.send(events, clock)
+        for index in range(SHARDS):
+            rig.read(index, rng.choice([1, 3, None, None]))
+            fate = rng.random()
+            if fate < 0.05:
+                rig.replace(index)
+            elif fate < 0.15:  # The transaction fails, and the member keeps the shard.
+                rig.post(index)
+                rig.board.start_over()
+                assert rig.shards[index].carry_on()
+            else:
+                rig.commit(index)
+    rig.finish()
+
+    assert lone.join.totals["late_predictions"] > 0
+    assert min(pages(lone)) > START, "the oldest counts are dropped"
+    assert lone.tally.history().fine_since > min(pages(lone)), "and the next are coarse"
+    assert all(log.count(None) > 0.8 * len(log) for log in rig.logs)
+    assert pages(rig.sum) == pages(lone)
+    assert rig.sum.total("events") == lone.events
+    assert rig.sum.total("rejects") == {"bad": 120 * SHARDS}
+    assert rig.sum.total("join")["matched_outcomes"] == lone.join.totals["matched_outcomes"]
+
+    newcomer = Assembly(catalog, {}, rig.board, leading=False)
+    rig.board.start_over()
+    newcomer.follow(rig.sum.tally.fine_since, rig.sum.tally.dropped_before)
+    assert pages(newcomer) == pages(lone)
+
+
+def test_the_sum_stands_at_the_clock_of_the_slowest_shard(tmp_path):
+    rig = Rig(catalog_of(tmp_path))
+    rig.send([P(1, START)], START + MINUTE)
+    rig.finish()
+    rig.send([], START + DAY)
+    for index in (0, 2):
+        rig.read(index)
+        rig.commit(index)
+    assert rig.sum.clock == START + MINUTE
+
+
+def test_a_shard_that_another_owner_took_further_is_not_carried_on(tmp_path):
+    rig = Rig(catalog_of(tmp_path))
+    stalled = rig.shards[0]
+    rig.replace(0)
+    rig.send([], START)
+    rig.finish()
+    assert not stalled.carry_on()
+
+
+@pytest.mark.parametrize("edit", [{"horizon": "5h"}, {"horizon": "10m"}, {"segments": []}])
+def test_an_edit_leaves_final_counts_alone_and_none_negative(tmp_path, edit):
+    rig, turns = Rig(catalog_of(tmp_path)), stream(0, hours=12)
+    for turn in turns[:16]:
+        rig.send(*turn)
+        rig.finish()
+    final_before = shard_head(rig.board, 0).final_before
+    final = {begin: page for begin, page in pages(rig.sum).items() if begin < final_before}
+
+    rig.catalog = Catalog(catalog_of(tmp_path, **edit).config, rig.catalog.dump())
+    for index in range(SHARDS):
+        rig.replace(index)
+    for turn in turns[16:]:
+        rig.send(*turn)
+        rig.finish()
+    assert final
+    assert final.items() < pages(rig.sum).items()
+    assert all(page.counts.min(initial=1) > 0 for page in rig.sum.tally.history().pages.values())
