@@ -36,6 +36,6 @@ def _install():
     installed, wanted = _FOLDER / _REQUIREMENTS.name, _REQUIREMENTS.read_text()
     if not (installed.exists() and installed.read_text() == wanted):
         print(f"Installing the peers into {_FOLDER}", file=sys.stderr)
-        venv.create(_FOLDER, with_pip=True)
+        venv.create(_FOLDER, symlinks=True, with_pip=True)
         subprocess.run([_PYTHON, "-m", "pip", "install", "-q", "-r", _REQUIREMENTS], check=True)
         installed.write_text(wanted)
