@@ -1,6 +1,6 @@
 """SIGKILLs at random moments under load, with broker restarts among them.
 
-    python -m benchmarks.crashes [--kills 200] [--restarts 4] [--rate 10000] [--life 0.6]
+    python -m benchmarks.crashes [--kills 200] [--restarts 4] [--rate 10000] [--life 2]
 
 Exits with 1 unless the counts equal both an unbroken run's and the truth.
 """
@@ -18,7 +18,7 @@ def main():
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--restarts", type=int, default=4)
     parser.add_argument("--rate", type=int, default=10_000, help="predictions a second")
-    parser.add_argument("--life", type=float, default=0.6, help="most seconds served before a kill")
+    parser.add_argument("--life", type=float, default=2, help="most seconds served before a kill")
     parser.add_argument("--seed", type=int, default=0)
     with Broker() as broker, tempfile.TemporaryDirectory() as folder:
         truth, killed, unbroken = crash_run(broker, folder, **vars(parser.parse_args()))

@@ -4,15 +4,19 @@ The format is "Record Batch" in Kafka's documentation. First we find where each 
 then read each field of all records at once, as a column.
 """
 
+import gzip
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from io import BytesIO
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 from crc32c import crc32c
 from kafka import codec
 from numpy.typing import NDArray
+from zstandard import ZstdDecompressor
 
 from monitor.decode.records import Records
 from monitor.errors import MonitorError
@@ -23,11 +27,13 @@ from monitor.sources.kafka.client import Fetched
 _HEADER = struct.Struct(">qiibIhiqqq6xi")
 _LENGTH_END, _CRC_END = 12, 21
 _CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
-_DECOMPRESS = {
-    1: codec.gzip_decode,
-    2: codec.snappy_decode,
+_BATCH_LIMIT = 256 * 2**20
+"""A batch that unpacks to this much is skipped; zstd could pack gigabytes into one."""
+_DECOMPRESS: dict[int, Callable[[bytes], bytes]] = {
+    1: lambda body: _read(gzip.GzipFile(fileobj=BytesIO(body))),
+    2: codec.snappy_decode,  # These two cannot expand a broker's 1 MB to much more than the limit.
     3: codec.lz4_decode,
-    4: codec.zstd_decode,
+    4: lambda body: _read(ZstdDecompressor().stream_reader(body, read_across_frames=True)),
 }
 _MOST_BYTES = 32 * 2**20
 """Once this much is decompressed, the rest is left for the next fetch."""
@@ -46,7 +52,7 @@ class Unpacked:
     next_offset: int
     epoch: int
     damaged: int = 0
-    """How many offsets were skipped because their batch failed its checksum."""
+    """How many offsets were skipped because their batch failed its checksum or was too large."""
 
 
 def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
@@ -80,7 +86,7 @@ def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
                 following = header(data, end)[0] if end + header_size <= size else next_offset + 1
                 next_offset, damaged = following, following - next_offset
             break
-        next_offset, epoch = base + last + 1, leader_epoch
+        before, next_offset, epoch = next_offset, base + last + 1, leader_epoch
         body = data[start + header_size : end]
         if flags:
             if flags & _TRANSACTIONAL:
@@ -95,11 +101,19 @@ def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
             if flags & _CODEC:
                 body = _DECOMPRESS[flags & _CODEC](body)
                 room -= len(body)
+                if len(body) >= _BATCH_LIMIT:
+                    # Alone in its delivery, so that the gap is dated by its neighbours.
+                    next_offset, damaged = (before, 0) if bodies else (next_offset, count)
+                    break
         bodies.append(body)
         heads += (count, base, max_ts, 0) if flags & _APPEND_TIME else (count, base, first_ts, 1)
 
     records = _records(fetched, bodies, np.array(heads, np.int64), envelope)
     return Unpacked(records, max(next_offset, cursor.offset), epoch, damaged)
+
+
+def _read(stream: Any) -> bytes:
+    return b"".join(islice(iter(lambda: stream.read(2**20), b""), _BATCH_LIMIT // 2**20))
 
 
 def _records(fetched: Fetched, bodies: list[bytes], heads: Column, envelope: bool) -> Records:

@@ -114,7 +114,7 @@ class KafkaSource:
                 times = np.concatenate([batch.predictions.ts, batch.outcomes.ts])
             offset, partition.epoch = unpacked.next_offset, unpacked.epoch
             if unpacked.damaged:
-                log.warning("%s: skipped a damaged batch before offset %d", partition, offset)
+                log.warning("%s: skipped a bad or huge batch before %d", partition, offset)
                 self._reader.lost[partition.topic] += unpacked.damaged
                 partition.open_gap()
 

@@ -206,6 +206,15 @@ def test_a_damaged_batch_is_skipped_and_its_neighbours_are_kept():
     assert unpacked(second, 3).next_offset == 4
 
 
+@pytest.mark.parametrize("codec", [1, 2, 3, 4])
+def test_a_batch_that_unpacks_past_the_limit_is_skipped_alone(monkeypatch, codec):
+    monkeypatch.setattr(batches, "_BATCH_LIMIT", 2**20)
+    small, huge = build(0, [(0, None, b"a", [])]), build(1, [(0, None, bytes(2**22), [])], codec)
+    before, at = unpacked(small + huge), unpacked(huge, 1)
+    assert (before.records.values, before.next_offset, before.damaged) == ([b"a"], 1, 0)
+    assert (at.records.values, at.next_offset, at.damaged) == ([], 2, 1)
+
+
 def test_highly_compressed_batches_are_taken_a_few_at_a_time(monkeypatch):
     monkeypatch.setattr(batches, "_MOST_BYTES", 25_000)
     data = b"".join(build(n, [(0, None, bytes(10_000), [])], codec=4) for n in range(10))
