@@ -197,8 +197,9 @@ def _times(matrix: Floats, vector: Floats) -> Floats:
 
 
 def _unbin(counts: Floats, scored: Bools) -> Floats:
-    first = (np.arange(counts.shape[2]) == 0)[:, None]
-    return np.where(scored[:, None, None, None], counts, counts.sum(2, keepdims=True) * first)
+    counts, first = counts.copy(), (np.arange(counts.shape[2]) == 0)[:, None]
+    counts[~scored] = counts[~scored].sum(2, keepdims=True) * first
+    return counts
 
 
 def least_squares(shapes: Floats, noise: Floats) -> Floats:
@@ -206,7 +207,9 @@ def least_squares(shapes: Floats, noise: Floats) -> Floats:
     weighted = (shapes / noise[..., None]).swapaxes(-1, -2)
     gram = weighted @ shapes
     ridge = np.eye(gram.shape[-1]) * (1e-12 * gram + 1e-30)
-    return np.linalg.solve(gram + ridge, weighted).astype(np.float64)
+    # `solve` takes several times as long over so many right-hand sides.
+    influence: Floats = np.linalg.inv(gram + ridge) @ weighted
+    return influence
 
 
 def _limits(
