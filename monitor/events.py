@@ -77,7 +77,8 @@ class Outcomes(Columns):
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(*(np.empty(0, kind) for kind in (np.uint64, np.uint16, np.int64, np.uint16)))
+        codes = np.empty(0, np.uint16)
+        return cls(np.empty(0, np.uint64), codes, np.empty(0, np.int64), codes)
 
 
 @dataclass(frozen=True)
