@@ -28,7 +28,8 @@ def for_precision(
     scores = np.unique(cases.score[cases.positive])[::-1]
     spaced = np.linspace(0, len(scores) - 1, min(len(scores), _MOST_CANDIDATES))
     candidates = scores[spaced.round().astype(int)]
-    lower = Curve.of(cases, candidates).precision_interval(prevalence, confidence)[:, 1]
+    one_sided = 2 * confidence - 1
+    lower = Curve.of(cases, candidates).precision_interval(prevalence, one_sided)[:, 1]
     measured = Curve.of(held_out, candidates)
     confirmed = measured.precision(None if prevalence is None else prevalence[0]) >= target
     passing = np.flatnonzero((lower >= target) & confirmed)
