@@ -2,7 +2,7 @@
 
     python -m benchmarks.cluster mishaps  [--rounds 4] [--rate 2000] [--seed 0]
     python -m benchmarks.cluster failover [--predictions 10000000]
-    python -m benchmarks.cluster cpu      [--predictions 10000000] [--rate 20000] [--runs 3]
+    python -m benchmarks.cluster cpu      [--predictions 10000000] [--rate 1000] [--runs 3]
 
 Each fails unless every member's counts equal the truth.
 """
@@ -63,7 +63,7 @@ def failover(broker, folder, predictions=10_000_000):
         table(f"{predictions:,} predictions held", header, (lose(*loss) for loss in losses))
 
 
-def cpu(broker, folder, predictions=10_000_000, rate=20_000, runs=3):
+def cpu(broker, folder, predictions=10_000_000, rate=1000, runs=3):
     """From full topics to gauges that show every event."""
     topics = fill(broker, Stream(predictions, per_second=rate, partitions=12))
     truth, costs = confusion(topics.stream), {size: [] for size in (0, 1, 2, 4)}

@@ -113,6 +113,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             partition_assignment_strategy=[self._assignor],
             session_timeout_ms=SESSION,
             heartbeat_interval_ms=SECOND,
+            retry_backoff_ms=250,
             max_poll_interval_ms=2 * SESSION,
             enable_auto_commit=False,
             allow_auto_create_topics=False,

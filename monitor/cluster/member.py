@@ -4,7 +4,7 @@ import logging
 import threading
 import uuid
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 from kafka import errors
@@ -14,6 +14,7 @@ from monitor.cluster import topics
 from monitor.cluster.group import Group, fingerprint
 from monitor.cluster.inputs import input_heads
 from monitor.cluster.leader import SILENCE, leader_head, waiting_for
+from monitor.cluster.logs import Logs
 from monitor.cluster.term import Holdings, Term
 from monitor.cluster.topics import Interrupted
 from monitor.config import Config
@@ -73,9 +74,10 @@ class Member:
         while not stop.is_set():
             try:
                 self._serve_term(stop)
-            except _REFUSALS as error:
-                raise InputError(f"cluster: Kafka refuses this member: {error}") from None
             except (Interrupted, errors.KafkaError, OSError) as error:
+                # Once it has worked, a refusal may be a secret in the middle of its rotation.
+                if isinstance(error, _REFUSALS) and self._expires == NEVER:
+                    raise InputError(f"cluster: Kafka refuses this member: {error}") from None
                 self._note(error)
                 stop.wait(_PAUSE_SECONDS)
 
@@ -86,6 +88,9 @@ class Member:
 
     def _serve_term(self, stop: threading.Event) -> None:
         if not self._group:
+            # The admin client would not say why a connection fails.
+            with closing(Logs(self._config)) as logs, suppress(Interrupted):
+                logs.look_up()
             topics.prepare(self._config)
             self._group = Group(self._config, self._held.agreement)
         if not (assignment := self._group.assignment()):

@@ -106,7 +106,7 @@ def _prepare(
     described = admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
     actual = {name: entry["value"] for name, entry in described["topic"][topic].items()}
     if not actual:
-        raise Interrupted(f"cannot describe the settings of topic {topic}")
+        raise Interrupted(f"cannot check topic {topic}; that takes the right DescribeConfigs")
     for name, value in settings.items():
         if name in _AT_LEAST:
             wrong = int(actual[name]) < _AT_LEAST[name]

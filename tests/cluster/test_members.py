@@ -6,7 +6,7 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from monitor.sources.source import wall_clock
-from monitor.times import HOUR, MINUTE
+from monitor.times import HOUR, MINUTE, format_time
 from tests.support.cluster import Cluster, mishap_run, shards_of
 from tests.support.kafka import QUIET, wait_until
 
@@ -92,8 +92,16 @@ def test_a_cluster_rebuilt_from_a_purged_log_serves_what_a_lone_daemon_does(real
         for member in list(cluster.members):
             cluster.leave(member)
         produce(real_broker, topics, ([], outcomes))
+        precision = lone.value("classifier_baseline_precision_ratio", model="champion")
+        lone.stop()
+        # They all come back with a new threshold.
+        config["defaults"] |= {"threshold": 0.6, "threshold_since": format_time(now - 2 * HOUR)}
+        lone.start()
         cluster.join()
+        cluster.join()
+        cluster.wait_settled()
         assert_same(cluster.members, lone)
+        assert lone.value("classifier_baseline_precision_ratio", model="champion") != precision
         matched = "precision_monitor_join_events_total"
         expected = lone.value(matched, result="matched_outcomes")
         assert cluster.members[0].value(matched, result="matched_outcomes") == expected
