@@ -103,10 +103,16 @@ def main():
             print(f"{path:<60}{seconds}{size / 1000:>6.0f} kB")
         if has_chromium():
             with chromium() as browser:
+                # The browser's own start is no part of a page's load.
+                browser.get(f"{url}/healthz")
+                print("In Chromium, until the load event:")
+                timing = "return performance.getEntriesByType('navigation')[0].duration"
                 for path in paths:
-                    browser.get(url + path)
-                    timing = "return performance.getEntriesByType('navigation')[0].duration"
-                    print(f"Chromium {path:<51}{browser.execute_script(timing) / 1000:>7.2f}s")
+                    walls = []
+                    for _ in range(LOADS):
+                        browser.get(url + path)
+                        walls.append(browser.execute_script(timing) / 1000)
+                    print(f"{path:<60}{walls[0]:>7.2f}s{statistics.median(walls):>7.2f}s")
 
 
 if __name__ == "__main__":
