@@ -11,6 +11,7 @@ import numpy as np
 from monitor.catalog import Catalog
 from monitor.counts.cells import model_of, segment_of
 from monitor.counts.journal import Journal
+from monitor.counts.lateness import Lateness
 from monitor.counts.tally import Tally
 from monitor.errors import InputError
 from monitor.events import NO_LABEL, Batch
@@ -53,6 +54,7 @@ class Engine:
         self.last_prediction = np.full(len(catalog.horizon), NEVER)
         self.last_prediction[: len(saved.get("last", []))] = saved.get("last", [])
 
+        self._lateness = Lateness(catalog)
         self.learner = Learner()
         self.baselines = Baselines(catalog, baselines or {}, stored)
         oldest = min(self.journal.pages, default=NEVER)
@@ -70,7 +72,9 @@ class Engine:
             self.rejects.update(unknown_prediction=int((~kept).sum()))
             batch = replace(batch, predictions=batch.predictions[kept])
         predictions, outcomes = batch.predictions, batch.outcomes
-        self.tally.add(self.join.add(batch, self.clock))
+        self.tally.add(self._lateness.marked(self.join.add(batch, self.clock)))
+        if self.join.stragglers:
+            self.tally.add(self._lateness.uncounted(self.join.stragglers))
         np.maximum.at(self.last_prediction, predictions.model, predictions.ts)
         inline = predictions.ts[predictions.label != NO_LABEL]
         if len(inline) or len(outcomes):

@@ -19,6 +19,10 @@ RETRACTED = 0
 ON_TIME = NEVER
 """The `ts` of an outcome in a file that gives it none. The file source dates it."""
 MAX_SEGMENT_FIELDS = 4
+SLOW = 1021
+"""Added to the label of a case, of two classes, whose outcome came later than it should."""
+UNCOUNTED = 0xFFFF
+"""The band of a case that only records how far past the horizon an outcome came."""
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ class _Stream(Cohort):
 def _cells(tables):
     row, interval, label = np.nonzero(tables)
     count = tables[row, interval, label].astype(float)
-    return Cells(row, 0 * row, FLAGGED[interval] * 1, BANDS[interval], label - 1, count)
+    return Cells(row, 0 * row, FLAGGED[interval] * 1, BANDS[interval], label - 1, count, row < 0)
 
 
 def _stream(rng, prevalence, per_hour, audit, minutes, calm, repeats=1, rhythm=0.0, wander=0.0):

@@ -39,7 +39,7 @@ def replay(
     from monitor.logs import set_up_logs
     from monitor.outputs.account.postmortem import Postmortem
     from monitor.outputs.progress import progress_bar
-    from monitor.outputs.timeline import Timeline, summary
+    from monitor.outputs.timeline import Timeline, loose_ends, summary
     from monitor.replay import Replay
     from monitor.sources.baselines import given_baselines
     from monitor.sources.files import FileStream
@@ -82,7 +82,13 @@ def replay(
                     for line in timeline.lines(readings):
                         click.echo(line, sys.stdout)
         totals = summary(engine.events, engine.join.totals, engine.join.waiting_outcomes)
-        for line in (totals, *stream.reject_summary):
+        for line in timeline.last_lines():
+            click.echo(line)
+        for line in (
+            totals,
+            *stream.reject_summary,
+            *loose_ends(engine.ledger(), engine.learner.attempts),
+        ):
             click.echo(line, err=True)
         if html:
             from monitor.outputs.web.render import write_report

@@ -76,6 +76,15 @@ class ModelConfig(Section):
     def settle_all(self) -> int:
         return max(self.settle.flagged, self.settle.unflagged) if self.settle else self.horizon or 0
 
+    @property
+    def reviewed_early(self) -> bool:
+        """Whether flags are sampled within a `settle` of their own, and later ones are not."""
+        return (
+            self.binary
+            and self.missing.flagged == "ignore"
+            and self.settle_flagged < self.settle_all
+        )
+
     @field_validator("classes", "segments")
     @classmethod
     def _distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.bands import coarsen
-from monitor.events import NO_LABEL, NO_SEGMENT, Cases, Columns
+from monitor.events import NO_LABEL, NO_SEGMENT, SLOW, UNCOUNTED, Cases, Columns
 
 Keys = NDArray[np.uint64]
 Ints = NDArray[np.int64]
@@ -73,6 +73,8 @@ class Cells(Columns):
     band: Ints
     label: Ints
     count: NDArray[np.float64]
+    slow: NDArray[np.bool_]
+    """The outcome came after the flags' own `settle`; among delays, after the horizon."""
 
     def merged(self) -> "Cells":
         """With neighbours that differ only in their count made one."""
@@ -86,13 +88,14 @@ class Cells(Columns):
 
 def keys_of(cases: Cases, slot: Ints) -> Keys:
     """The cells that the cases fall in: their model's, their segments' and their delay's."""
-    kind = MODEL.put(cases.model) | PREDICTED.put(cases.predicted) | LABEL.put(cases.label + 1)
-    timed = kind | SLOT.put(slot)
-    keys = [timed | BAND.put(cases.band)]
+    kind, counted = MODEL.put(cases.model) | PREDICTED.put(cases.predicted), cases.band != UNCOUNTED
+    timed = kind | LABEL.put(cases.label + 1) | SLOT.put(slot)
+    keys = [(timed | BAND.put(cases.band))[counted]]
     if cases.segments.size:
-        coarse = timed | BAND.put(coarsen(cases.band))
+        coarse = timed | BAND.put(coarsen(cases.band * counted))
         keys += [(coarse | SEGMENT.put(s))[s != NO_SEGMENT] for s in cases.segments.T]
     labelled = cases.label != NO_LABEL
+    label = (cases.label - SLOW * (counted & (cases.label >= SLOW)))[labelled]
     band = np.log2(np.maximum(cases.delay[labelled], 0) + 1) * _DELAY_BANDS_PER_DOUBLING
-    keys.append(kind[labelled] | SEGMENT.put(DELAYS) | BAND.put(band))
+    keys.append(kind[labelled] | LABEL.put(label + 1) | SEGMENT.put(DELAYS) | BAND.put(band))
     return np.concatenate(keys)

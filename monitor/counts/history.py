@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.counts.cells import BAND, LABEL, PREDICTED, SERIES, SLOT, Cells, Ints
 from monitor.counts.page import EMPTY, Page
+from monitor.events import SLOW
 from monitor.times import HOUR
 
 
@@ -66,4 +67,7 @@ class History:
             wanted = row >= 0
             keys, counts, ts, row = keys[wanted], counts[wanted], ts[wanted], row[wanted]
         ts = ts + SLOT.get(keys) * self.step if by_step else ts
-        return Cells(row, ts, PREDICTED.get(keys), BAND.get(keys), LABEL.get(keys) - 1, counts)
+        label = LABEL.get(keys) - 1
+        slow = label >= SLOW
+        label[slow] -= SLOW
+        return Cells(row, ts, PREDICTED.get(keys), BAND.get(keys), label, counts, slow)

@@ -38,6 +38,8 @@ class Join:
         limits = catalog.config.limits
         self._catalog = catalog
         self._broken = False
+        self.stragglers: Cases | None = None
+        """Outcomes of the last batch that would have been the first, had they come in time."""
         self._clock: int = stored.get("clock", NEVER)
         self._terms = Terms(catalog, stored.get("terms"))
         self._accounts = Accounts(self._terms, limits.waiting_outcomes, stored.get("accounts", {}))
@@ -75,6 +77,7 @@ class Join:
     def add(self, batch: Batch, clock: int) -> Cases:
         """The changes to the counts. `clock` is the engine's clock before this batch."""
         self._advance(clock)
+        self.stragglers = None
         predictions = facts.prediction_rows(batch.predictions, self._kind)
         on_time = self._terms.closes(predictions) >= self._clock
         self._accounts.count("late_predictions", ~on_time)
@@ -169,6 +172,9 @@ class Join:
             old = pairs.answers(pairs.usable(before) & ~is_new.take(pairs.outcome))
             counted = pairs.usable(after) & (is_open & now).take(pairs.prediction)
             new = pairs.answers(counted)
+            unanswered = (now & (new == UNANSWERED) & (old == UNANSWERED)).take(pairs.prediction)
+            spare = (is_new & ~pairs.outcomes(counted)).take(pairs.outcome)
+            self.stragglers = pairs.past_horizon(unanswered & spare, outcomes)
             self._outcomes.add(
                 accounts.enter_outcomes(outcomes, is_new, pairs, counted, held, self._clock)
             )

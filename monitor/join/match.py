@@ -1,5 +1,7 @@
 """Finds the outcome that counts for each prediction."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,6 +55,14 @@ class Pairs:
         if chosen.any():
             np.maximum.at(best, self.prediction, np.where(chosen, self._answer, UNANSWERED))
         return best
+
+    def past_horizon(self, chosen: Mask, outcomes: Rows) -> Cases:
+        """The chosen pairs whose outcome came too late to count, dated by that outcome."""
+        late = np.flatnonzero(chosen & self.known & ~self._fits & (self._delay > 0))
+        rows = self._predictions.take(self.prediction[late])
+        found = cases(rows, self._answer[late], np.ones(len(late), np.int64))
+        found = replace(found, ts=outcomes["ts"][self.outcome[late]])
+        return found[found.label != NO_LABEL]
 
     def outcomes(self, chosen: Mask) -> Mask:
         """Which outcomes are in a chosen pair."""

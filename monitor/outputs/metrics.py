@@ -94,7 +94,10 @@ def _stream(report: Report) -> Iterator[Metric]:
         "precision_monitor_outcome_feed_silence_seconds",
         "How far the time that an outcome feed has covered is behind the clock.",
         ("feed",),
-        (((feed,), report.clock / SECOND - _timestamp(at)) for feed, at in report.feeds.items()),
+        (
+            ((feed,), max(report.clock / SECOND - _timestamp(at), 0.0))
+            for feed, at in report.feeds.items()
+        ),
     )
 
 

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Mapping
 import click
 import numpy as np
 
+from monitor.counts.cells import segment_of
+from monitor.readings.learning import Attempt
+from monitor.readings.ledger import Ledger
 from monitor.readings.reading import ESTIMATES, VERDICTS, Readings
 from monitor.readings.report import Report
 from monitor.times import NEVER, format_duration, format_time
@@ -23,6 +26,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self._verdicts: dict[tuple[object, ...], str] = {}
+        self._last: dict[str, tuple[Readings, int]] = {}
         self._noted: set[tuple[str, str]] = set()
 
     def lines(self, readings: Readings) -> Iterator[str]:
@@ -37,12 +41,40 @@ class Timeline:
             # Only a model's settled view is worth a line when nothing is the matter.
             whole = readings.average[row] or model not in averaged
             main = whole and not segment[0] and readings.view == "settled"
+            if (
+                main
+                and readings.counts[row, 0]
+                and readings.window <= self._last.get(model, (readings,))[0].window
+            ):
+                self._last[model] = readings, row
             if verdict != before and (main or _is_finding(verdict) or _is_finding(before)):
-                yield _line(readings, row, verdict)
+                yield _line(readings, row, named=model in averaged)
             for topic, text in readings.notes.get(row, ()):
                 if (model, text) not in self._noted and topic != "withdrawn":
                     self._noted.add((model, text))
                     yield click.style(f"    {_printable(model)}: {text}", dim=True)
+
+    def last_lines(self) -> Iterator[str]:
+        """Where each model stood at the end, in its shortest window."""
+        yield from ["At the end:"] * bool(self._last)
+        yield from (_line(*self._last[model]) for model in sorted(self._last))
+
+
+def loose_ends(ledger: Ledger, attempts: Mapping[int, Attempt]) -> Iterator[str]:
+    """What kept a replay from saying more."""
+    for name in ledger.config.models.keys() - ledger.models.keys():
+        seen = ", ".join(map(_printable, list(ledger.models)[:10]))
+        yield f"No prediction is of the configured model {name}; the events have {seen}"
+    for name, model in ledger.models.items():
+        found = {ledger.segment_names[segment_of(series)][0] for series in model.series}
+        for field in set(ledger.config.model(name).segments) - found:
+            yield f"{_printable(name)}: no prediction has the segment field {field}"
+        attempt = attempts.get(model.series[0])
+        if attempt and not any(baselines[0] for baselines in model.baselines.values()):
+            yield (
+                f"{_printable(name)} has no baseline, and so no verdict. {attempt.describe()} "
+                "In a config, give one or shorten that span, as with `baseline: {learn: 2h}`."
+            )
 
 
 def summary(events: Mapping[str, int], join: Mapping[str, int], waiting: int) -> str:
@@ -73,7 +105,7 @@ class Commentary:
                 verdict = VERDICTS[readings.verdict[row]]
                 if not readings.segment[row][0] and self._verdicts.get(model) != verdict:
                     self._verdicts[model] = verdict
-                    click.echo(_line(readings, row, verdict))
+                    click.echo(_line(readings, row))
 
 
 def _is_finding(verdict: str | None) -> bool:
@@ -85,11 +117,12 @@ def _printable(name: str) -> str:
     return name if name.isprintable() else repr(name)
 
 
-def _line(readings: Readings, row: int, verdict: str) -> str:
+def _line(readings: Readings, row: int, *, named: bool = False) -> str:
+    verdict = VERDICTS[readings.verdict[row]]
     field, value = readings.segment[row]
     name = readings.model[row]
-    if readings.class_[row] not in (None, "1"):
-        name += f" [{readings.class_[row]}]"
+    if named or readings.class_[row] != "1":
+        name += f" [{readings.class_[row] or f'{readings.average[row]} average'}]"
     name += f" {field}={value}" if field else ""
     where = f"{_printable(name):<12} {format_duration(readings.window):>3} {readings.view:<7}"
     shown = click.style(f"{verdict:<17}", fg=_COLOURS.get(verdict), bold=True)

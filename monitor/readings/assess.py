@@ -16,8 +16,9 @@ from monitor.readings.memory import Memory
 from monitor.readings.onsets import Causes, find_onsets
 from monitor.readings.outcomes import observe
 from monitor.readings.reading import COUNTS, Notes, View
+from monitor.readings.regimes import flags_alone
 from monitor.stats import mixture
-from monitor.stats.arrays import Bools, Floats, ratio, total_by
+from monitor.stats.arrays import Bools, Floats, total_by
 from monitor.stats.averages import average
 from monitor.stats.estimates import allow_for_bias, baseline_rates, estimate
 from monitor.stats.evidence import flag_rate_change, weigh_evidence
@@ -30,6 +31,11 @@ from monitor.stats.verdicts import Bar, Findings, judge, with_tail
 from monitor.times import NEVER
 
 T = TypeVar("T")
+_FLAGS_ALONE = (
+    "predictions",
+    "Every prediction so far is a flag, so only precision can be known. "
+    "To tell a prior shift from a model change, send the unflagged predictions too.",
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ def assess(
         result = _from_predictions(config, cohort, baselines, windows, bar, memory or Memory())
     else:
         result = _from_outcomes(config, cohort, baselines, view, windows, bar)
+    result = _without_unflagged(cohort, view, result)
     if not memory:
         return result
     onset = find_onsets(cohort, view, windows, result.causes, result.findings, held, onset)
@@ -81,7 +88,7 @@ def _from_outcomes(
     everything = windows + [tail for _, _, tail in parts]
     index, size = cohort.series_index(everything), len(cohort.series)
     reference = baselines.reference[index]
-    observed = observe(cohort, view, everything, _outcomes_due(baselines)[index], lean=True)
+    observed = observe(cohort, view, everything, baselines, lean=True)
     table = tabulate(observed.sample, len(index), cohort.classes)
     now, rest = one_against_rest(table), standardise(reference.table, reference.own, table)
     evidence = weigh_evidence(now, reference, rest)
@@ -189,12 +196,36 @@ def _shown_broken(config: Config, cohort: Cohort, windows: list[Window], memory:
         for one in config.windows:
             changes = memory.model_changes(view, one, times, cohort.series, shown)
             broken |= changes & (one <= length)[:, None, None]
-    return broken.reshape(-1, shown)
+    # Every class's estimates rest on the whole matrix.
+    return broken.any(2).reshape(-1, 1).repeat(shown, 1)
 
 
-def _outcomes_due(baselines: Stack) -> Floats:
-    by_side = np.add.reduceat(baselines.reference.table.known, [0, 1], axis=1)
-    return ratio(by_side[..., 1:].sum(2), by_side.sum(2))
+def _without_unflagged(cohort: Cohort, view: View, result: Assessment) -> Assessment:
+    """A stream of flags alone has a precision, and nothing else."""
+    alone = flags_alone(cohort, result.counts[:, 0, 0], result.counts[:, 0, 1])
+    if not alone.any():
+        return result
+    result.estimates[alone, :, int(view != "live") :] = np.nan
+    result.baseline[alone, :, 1:] = np.nan
+    found, full = result.findings, ~alone[:, None]
+    judged = full | (view != "live")
+    findings = Findings(
+        found.model & full, found.prior & full, found.moved & judged, found.stable & judged
+    )
+    fell = findings.moved & (result.estimates[..., 0, 0] < result.baseline[..., 0])
+    notes = result.notes | {row: [_FLAGS_ALONE] for row in np.flatnonzero(alone).tolist()}
+    causes = {
+        name: (change, seen & (full | (name == "precision")))
+        for name, (change, seen) in result.causes.items()
+    }
+    return replace(
+        result,
+        causes=causes,
+        findings=findings,
+        harmful=np.where(full, result.harmful, fell),
+        notes=notes,
+        recent=None,
+    )
 
 
 def _counts(cells: Cells, now: Quadrants, classes: int, view: View) -> Floats:

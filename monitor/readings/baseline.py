@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from monitor.bands import EDGES, NO_SCORE, band_of, coarsen
-from monitor.stats.arrays import Floats, Ints, total_by
+from monitor.stats.arrays import Bools, Floats, Ints, ratio, total_by
 from monitor.stats.dispersion import STRETCHES, Dispersion, measure
 from monitor.stats.mixture import ENOUGH_SCORED, Bins, Components
 from monitor.stats.quadrants import reported
@@ -26,6 +26,8 @@ class Baseline:
     span: tuple[int, int] | None = None
     prevalence: float | None = None
     """In place of the sample's own."""
+    complete: bool = False
+    """Whether nearly every case had an outcome when the stream began."""
 
     @classmethod
     def of_counts(
@@ -41,6 +43,12 @@ class Baseline:
     def scored(self) -> bool:
         count = self.sample.count
         return bool(count[self.sample.band != NO_SCORE].sum() >= ENOUGH_SCORED * count.sum())
+
+    @cached_property
+    def all_labelled(self) -> bool:
+        side, count = self.sample.predicted, self.sample.count
+        missing = np.bincount(side, count * (self.sample.label < 0))
+        return bool((missing <= 0.02 * np.bincount(side, count)).all())
 
     @cached_property
     def coarse(self) -> Self:
@@ -125,6 +133,13 @@ class Stack:
 
     sample: Sample
     reference: Reference
+    complete: Bools
+
+    @cached_property
+    def positive_rates(self) -> Floats:
+        """By series and side: the share of cases that are of any class but the first."""
+        by_side = np.add.reduceat(self.reference.table.known, [0, 1], axis=1)
+        return ratio(by_side[..., 1:].sum(2), by_side.sum(2))
 
     @cached_property
     def bins(self) -> Bins:
@@ -152,7 +167,7 @@ def stack(baselines: tuple[Baseline | None, ...], classes: int, confidence: floa
         Dispersion(*np.stack(dispersions, axis=1)),
         confidence,
     )
-    return Stack(sample, reference)
+    return Stack(sample, reference, np.array([baseline.complete for baseline in present]))
 
 
 def _concat(parts: list[Sample]) -> Sample:

@@ -105,11 +105,13 @@ class Baselines:
         name, terms, learned = catalog.models[model], self._terms[model], self.learned.get(series)
         givens = self._given.get(name if name in catalog.config.models else "", {})
         if given := givens.get(catalog.segments[segment_of(series)]):
-            if given.dispersion is None and learned:
-                given = replace(given, dispersion=learned.dispersion)
+            if learned:
+                dispersion = learned.dispersion if given.dispersion is None else given.dispersion
+                given = replace(given, dispersion=dispersion, complete=learned.all_labelled)
             return given, terms.eras[terms.given_in]
         if learned and learned.span:
-            return learned, next(e for e in reversed(terms.eras) if e.start <= learned.span[0])
+            home = next(era for era in reversed(terms.eras) if era.start <= learned.span[0])
+            return replace(learned, complete=learned.all_labelled), home
         return None
 
     def _choose(self, series: int, era: Era) -> Baseline | None:

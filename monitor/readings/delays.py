@@ -6,7 +6,7 @@ from monitor.counts.cells import DELAYS, Cells, Ints, delay_of, series_of
 from monitor.counts.history import History
 from monitor.readings.cohort import Cohort, Window
 from monitor.stats.arrays import Floats, ratio, total_by
-from monitor.times import DAY, floor_to
+from monitor.times import DAY, ceil_to, floor_to
 
 _SURE = 4
 """Standard errors by which one class must lag before it counts as slower."""
@@ -18,17 +18,20 @@ def delay_cells(history: History, models: Ints, start: int, end: int) -> Cells:
 
 
 def shortfall(cohort: Cohort, windows: list[Window]) -> tuple[Floats, Floats]:
-    """Judging by past delays, the share of each window's outcomes that is still to come.
+    """Judging by past delays, the share of each window's outcomes that it lacks.
 
     Returns, by row and side (unflagged, flagged), the part that biases it, and all of it.
     """
     models, member = cohort.models()
     horizon, heard = cohort.settings.horizon or 0, cohort.timing.heard
     bias, pending = np.zeros((2, len(windows), len(models), 2))
-    ends = [window.end for window in windows]
-    if heard - max(ends) < horizon:
-        start = min(window.start for window in windows) - max(2 * horizon, DAY)
-        cells = delay_cells(cohort.history, models, start, max(ends))
+    last, span = max(window.end for window in windows), cohort.history.span
+    first = floor_to(min(window.start for window in windows) - max(2 * horizon, DAY), span)
+    # Once the horizon has passed, all that matters of a delay is whether it was longer.
+    still_open = heard - last < horizon
+    until = ceil_to(last + horizon, span)
+    cells = cohort.history.cells(series_of(models, DELAYS), first, until, banded=still_open)
+    if still_open or cells.slow.any():
         shape, index = (
             (len(models), 2, cohort.classes),
             (cells.row, cells.predicted.clip(0, 1), cells.label),
@@ -39,7 +42,7 @@ def shortfall(cohort: Cohort, windows: list[Window]) -> tuple[Floats, Floats]:
         negative = np.array([[missing.unflagged], [missing.flagged]]) == "negative"
         for number, (_, start, end) in enumerate(windows):
             late = np.clip((delay_of(cells.band) - (heard - end)) / max(end - start, 1), 0, 1)
-            slow = total_by(shape, index, cells.count * late)
+            slow = total_by(shape, index, cells.count * np.maximum(late, cells.slow))
             all_slow = slow.sum(2, keepdims=True)
             overall = ratio(all_slow, all_seen, 0)
             # Silence turns any slow positive into a negative. Otherwise only a difference biases.
@@ -65,5 +68,6 @@ def quantiles(cells: Cells, rows: int, classes: int, levels: list[float]) -> Flo
 def cut_short(history: History, model: int, first: int, last: int, heard: int) -> bool:
     """Whether a finished feed stopped while, at its pace, several outcomes were still due."""
     cells = delay_cells(history, np.array([model]), first, last + 1)
+    cells = cells[~cells.slow]
     overdue = (cells.count * np.maximum(last + delay_of(cells.band) - heard, 0)).sum()
     return not len(cells) or bool(overdue > 8 * max(min(last, heard) - first, 1))

@@ -32,8 +32,10 @@ class Attempt:
     hindrance: str = ""
 
     def describe(self) -> str:
-        text = f"Learning the baseline from {format_time(self.start)} until {format_time(self.end)}"
-        return f"{text} has settled. {self.hindrance}".strip()
+        span = f"{format_time(self.start)} to {format_time(self.end)}"
+        return (
+            f"The baseline is learned from {span}, once that has settled. {self.hindrance}".strip()
+        )
 
 
 class Learner:

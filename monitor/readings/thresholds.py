@@ -26,7 +26,8 @@ def clip(eras: tuple[Era, ...], length: int, end: int) -> tuple[Era, Window]:
 def in_era(baseline: Baseline, home: Era, era: Era, *, segment: bool) -> Baseline | None:
     """The baseline made in `home`, as it applies in `era`; None if its scores cannot say."""
     if era.threshold is None:
-        return baseline if home.threshold is None else None
+        as_made = home.threshold is None or baseline.cut_elsewhere(home.threshold, segment)
+        return baseline if as_made else None
     if era.threshold == home.threshold and not baseline.cut_elsewhere(era.threshold, segment):
         return baseline
     return at_threshold(baseline, era.threshold, coarse=segment) if baseline.scored else None

@@ -1,5 +1,6 @@
 """The baselines that the config gives, read once at the start."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,9 +39,9 @@ def _given(catalog: Catalog, name: str, settings: ModelConfig) -> dict[tuple[str
             except (OSError, ValueError, msgspec.MsgspecError) as error:
                 raise InputError(f"{key}.exported: {path}: {error}") from None
         case FileBaseline(file=path, prevalence=prevalence):
-            if not name:
-                raise InputError(f"{key}: a file describes one model, so set it under `models`")
-            return _from_file(catalog, name, path, prevalence, key)
+            # Named models read the file for themselves; it need have no rows for any others.
+            with suppress(*[InputError] * bool(catalog.config.models and not name)):
+                return _from_file(catalog, name or "default", path, prevalence, key)
     return {}
 
 

@@ -84,7 +84,7 @@ def _scored(path: Path, config: Config, model: str) -> tuple[Scored, float | Non
     if sample.mass[~labelled].sum() > 0.01 * len(rows):
         raise InputError(
             f"{path} has no labels for part of its scores or times, so recall cannot be known. "
-            "Label a sample of those rows, or leave them out"
+            "Label a random sample of those rows too"
         )
     positive = rows.label == (1 if config.model(model).binary else rows.predicted)
     return Scored(rows.score, positive, sample.count, sample.mass)[labelled], per_day

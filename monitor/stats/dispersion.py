@@ -55,7 +55,9 @@ def shares_over_time(sample: Sample, stretch: Ints, shape: tuple[int, int, int])
             [(tp, fn), (fp, tn), (tp + fn, fp + tn), (tp, fp), (flagged, total - flagged)]
         )
 
-    return np.stack([parts(sample.mass), parts(sample.square)], axis=2)
+    return np.stack(
+        [parts(sample.mass), parts(np.where(labelled, sample.square, sample.mass))], axis=2
+    )
 
 
 def measure(sample: Sample, stretch: Ints, rows: int, classes: int, *, steady: bool) -> Dispersion:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc, ndtr, ndtri
 
-from monitor.stats.arrays import Floats, Rows, log_odds_ratio, log_ratio, ratio
+from monitor.stats.arrays import Bools, Floats, Rows, log_odds_ratio, log_ratio, ratio
 from monitor.stats.mixture import Fit, least_squares
 from monitor.stats.quadrants import reported
 
+_BETTER = 4
+"""In chi-squared: a likelihood seven times as high."""
 DOUBT = 3
 """Evidence that is too weak for a verdict, but too strong to go on assuming the rates."""
 SURE = 2.5
@@ -45,6 +47,26 @@ def measure_drift(fit: Fit, wander: Floats) -> Drift:
     use = ~scored | (np.abs(surplus) - SURE * error > np.maximum(np.abs(within.effect), 0.05))
     effect, error = np.where(use, surplus, within.effect), np.where(use, error, within.error)
     return Drift(z, effect, error, np.where(use, np.inf, within.most))
+
+
+def rules_out_lost_recall(fit: Fit, prevalence0: Floats) -> Bools:
+    """By row: whether fewer positives fit the scores better than as many that score lower.
+
+    With more classes there are too many ways to sink for scores to rule them out.
+    """
+    rows, classes = fit.observed.shape[:2]
+    if classes > 2:
+        return np.zeros(rows, bool)
+    shapes, observed = fit.shapes.reshape(rows, -1, 2), fit.observed.reshape(rows, -1)
+    (fpr, tpr), before = fit.shapes[:, 1].sum(1).T, np.nan_to_num(prevalence0[:, 0])
+    lower = ratio(fit.observed[:, 1].sum(1) - (1 - before) * fpr, before, 1)
+    shift = np.subtract(*ndtri(np.clip([lower, tpr], 1e-4, 1 - 1e-4)))[:, None]
+    sunk = np.diff(ndtr(ndtri(shapes[..., 1].cumsum(1).clip(0, 1)) - shift), axis=1, prepend=0)
+    as_many = (1 - before[:, None]) * shapes[..., 0] + before[:, None] * sunk
+    fewer = (shapes * fit.prevalence[:, None, :, 0]).sum(2)
+    gain = ((observed - as_many) ** 2 - (observed - fewer) ** 2) / fit.noise.reshape(rows, -1)
+    better: Bools = gain.sum(1) > _BETTER
+    return better
 
 
 def _regress(shapes: Floats, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:

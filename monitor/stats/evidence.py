@@ -27,15 +27,20 @@ def weigh_evidence(now: Quadrants, reference: Reference, rest: Standardised) -> 
     fpr = compare((now.fp, now.tn), (rest.fp, rest.tn))
     if then.blind_unflagged.any():
         rise = _fpr_rise_on_flags_alone(now, then)
-        better = then.blind_unflagged & (rise.z > np.abs(fpr.z))
-        pairs = (rise.z, fpr.z), (rise.now, fpr.now), (rise.then, fpr.then)
-        fpr = Change(*(np.where(better, *pair) for pair in pairs))
+        fpr = fpr.unless(then.blind_unflagged & (rise.z > np.abs(fpr.z)), rise)
     spread = reference.dispersion
+    precision = _discount(compare(_flags(now), _flags(then, served)), spread.precision)
+    if now.blind_unflagged.any():
+        # Fewer true positives are news even where precision holds, or no flags are left.
+        caught = _discount(compare(_caught(now), _caught(served)), spread.prevalence)
+        precision = precision.unless(
+            now.blind_unflagged & (-caught.z > np.abs(precision.z)), caught
+        )
     return Evidence(
         _discount(compare((now.tp, now.fn), (then.tp, then.fn)), spread.recall),
         _discount(fpr, spread.fpr),
         _discount(_prevalence(now, reference), spread.prevalence),
-        _discount(compare(_flags(now), _flags(then, served)), spread.precision),
+        precision,
     )
 
 
@@ -67,6 +72,12 @@ def _flags(own: Quadrants, served: Quadrants | None = None) -> tuple[Count, Coun
         for count, unscaled in ((served.tp, own.tp), (served.fp, own.fp))
     )
     return tp, fp
+
+
+def _caught(q: Quadrants) -> tuple[Count, Count]:
+    """True positives, and all other predictions."""
+    rest = q.total - q.tp.high
+    return q.tp, Count(q.total - q.tp.value, rest, q.tp.unknown, np.ones_like(rest))
 
 
 def _prevalence(now: Quadrants, reference: Reference) -> Change:

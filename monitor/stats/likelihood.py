@@ -20,6 +20,10 @@ class Change(Rows):
     now: Floats
     then: Floats
 
+    def unless(self, where: Bools, other: "Change") -> "Change":
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return Change(*(np.where(where, *pair) for pair in pairs))
+
 
 def excess(*terms: Term) -> Floats:
     """The evidence, in standard deviations, that the sum of coefficient × count is above zero.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.stats.arrays import Bools, Floats, log_ratio, ratio
-from monitor.stats.drift import DOUBT, SURE, Drift, measure_drift
+from monitor.stats.drift import DOUBT, SURE, Drift, measure_drift, rules_out_lost_recall
 from monitor.stats.estimates import Of, baseline_rates, factor_interval, precision_at, within_range
 from monitor.stats.intervals import clopper_pearson, propagate
 from monitor.stats.likelihood import Change
@@ -23,6 +23,7 @@ class Seen:
     usable: Bools
     scored: Bools
     drift: Drift
+    recall_held: Bools
     estimates: Floats
     """If the baseline's rates hold."""
     hedged: Floats
@@ -42,7 +43,10 @@ def observe_live(now: Quadrants, fit: Fit, reference: Reference, confidence: flo
     )
     spread = reference.dispersion
     drift = measure_drift(fit, np.maximum(spread.scores / spread.bursts, 1).max(1))
-    return Seen(usable, usable & fit.scored[:, None], drift, estimates, hedged)
+    recall_held = rules_out_lost_recall(fit, baseline_rates(reference)[3])
+    return Seen(
+        usable, usable & fit.scored[:, None], drift, recall_held[:, None], estimates, hedged
+    )
 
 
 def judge_live(
@@ -67,7 +71,8 @@ def judge_live(
     confirmed = seen.scored & ~withdrawn
     confirmed &= drift.most < np.maximum(bar.tolerance, by_rates * np.where(held.prior, 1, 2 / 3))
     # Positives that sank far leave only a faint trace, so any misfit puts a fall in doubt.
-    confirmed &= ~(moved & (flags_ratio < 0) & (drift.z > bar.z_for(held.moved)))
+    doubted = (drift.z > bar.z_for(held.moved)) | ~(seen.recall_held | held.prior)
+    confirmed &= ~((flags.z < -DOUBT) & doubted)
 
     estimates, hedged = seen.estimates.copy(), seen.hedged.copy()
     expected, prevalence = (

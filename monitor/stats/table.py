@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints, Rows, ratio, total_by
+from monitor.stats.arrays import Floats, Ints, Rows, ranks, ratio, total_by
 from monitor.stats.strata import stratify
 
 
@@ -20,7 +20,8 @@ class Sample(Rows):
     mass: Floats
     """With a label, the predictions that the cell stands for; without, those that nothing does."""
     square: Floats
-    """The sum of squared weights, which is the variance of the mass."""
+    """With a label, the variance of the mass; without, the part of it that lies below the scores
+    reviewed at the same time."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,22 @@ def weigh(
     labelled = count * has_label
     group = row * (predicted.max(initial=0) + 1) + predicted
     size, hits = np.bincount(group, count), np.bincount(group, labelled)
-    weight = ratio(size, hits, 0)[group]
+    weight, below = ratio(size, hits, 0)[group], np.zeros(len(group), bool)
     partial = np.flatnonzero(weight > 1)
     if len(partial):
         some, some_labelled = count[partial], labelled[partial]
         stratum = stratify(group[partial], stretch[partial], band[partial], some, some_labelled)
         size, hits = np.bincount(stratum, some), np.bincount(stratum, some_labelled)
         weight[partial] = ratio(size, hits, 0)[stratum]
+        if not weight[partial].all():
+            moment = ranks(ranks(group[partial]) * (stretch.max() + 1) + stretch[partial])
+            highest = np.zeros(moment.max() + 1, np.int64)
+            np.maximum.at(highest, moment, band[partial] * has_label[partial])
+            below[partial] = (band[partial] > 0) & (band[partial] < highest[moment])
     mass = count * np.where(has_label, weight, weight == 0)
-    return Sample(row, predicted, band, label, count, mass, mass * np.maximum(weight, 1))
+    return Sample(
+        row, predicted, band, label, count, mass, mass * np.where(has_label, weight, below)
+    )
 
 
 def tabulate(sample: Sample, rows: int, classes: int) -> Table:
@@ -67,25 +75,22 @@ def tabulate(sample: Sample, rows: int, classes: int) -> Table:
     count, mass, square = (
         total_by(shape, index, amounts) for amounts in (sample.count, sample.mass, sample.square)
     )
-    predictions, unknown, mass, square = count.sum(2), mass[..., 0], mass[..., 1:], square[..., 1:]
+    predictions, unknown, below = count.sum(2), mass[..., 0], square[..., 0] * (classes == 2)
+    mass, square = mass[..., 1:], square[..., 1:]
+    # A look just under the threshold says next to nothing about all that is missed.
+    mass[below[:, 0] > predictions[:, 0] / 2, 0] = 0
     reviewed = mass.sum(2)
-    unknown = np.where(reviewed > 0, unknown, predictions)
+    unknown, below = np.where(reviewed > 0, unknown, predictions), below * (reviewed > 0)
     share = ratio(mass, reviewed[..., None], 0)
     known = mass * ratio(predictions - unknown, reviewed, 0)[..., None]
     # Kish's effective size, unless one class's outcomes weigh more than the average.
     weight = np.maximum(ratio(square, mass, 1).max(2), 1)
 
+    # Below the scores reviewed, positives are between as common and absent.
+    rate, events = share[..., 1], np.maximum(reviewed / weight, 1)
+    at_most = np.minimum(rate + 3 * np.sqrt(rate * (1 - rate) / events) + 9 / events, 1)
     estimate = known + share * unknown[..., None]
-    if classes == 2 and unknown[reviewed > 0].any():
-        # Below the lowest score reviewed, positives are between as common and absent.
-        moved = share[..., 1] * _unknown_below_reviewed(sample, rows) / 2
-        estimate += moved[..., None] * [1, -1]
-    return Table(predictions, known, unknown, estimate, weight)
-
-
-def _unknown_below_reviewed(sample: Sample, rows: int) -> Floats:
-    side = sample.row * 2 + sample.predicted
-    labelled = sample.label >= 0
-    lowest = np.full(rows * 2, np.iinfo(np.int64).max)
-    np.minimum.at(lowest, side[labelled], sample.band[labelled])
-    return total_by((rows * 2,), (side,), sample.mass * (sample.band < lowest[side])).reshape(-1, 2)
+    estimate[..., :2] += (rate * below / 2)[..., None] * [1, -1]
+    negatives = below * (1 - at_most)
+    known[..., 0] += negatives
+    return Table(predictions, known, unknown - negatives, estimate, weight)

@@ -72,10 +72,27 @@ def test_the_timeline_has_a_line_for_each_change_of_verdict(tmp_path):
     stream = hours_of(HEALTHY, HEALTHY, Truth(0.01, 0.7, 0.012), per_hour=5000)
     events = lines_in(tmp_path / "e.jsonl", stream.predictions_json("m") + stream.outcomes_json())
     done = command("replay", "-c", config_in(tmp_path, baseline=RATES), events)
-    first, second = (line for line in done.stdout.splitlines() if "settled" in line)
+    first, second, last = (line for line in done.stdout.splitlines() if "settled" in line)
+    assert last == second
     assert "stable" in first and first.startswith(format_time(at(1)))
     assert "prior_shift" in second and "prevalence 0.05 → 0.0" in second
     assert f"Read {len(stream):,} predictions" in done.stderr
+
+
+def test_a_replay_without_verdicts_says_why(tmp_path):
+    stream = hours_of(HEALTHY, per_hour=100)
+    events = lines_in(tmp_path / "e.jsonl", stream.predictions_json("M"))
+    (tmp_path / "c.yaml").write_text("{defaults: {segments: [city]}, models: {m: {}}}")
+    said = command("replay", "-c", tmp_path / "c.yaml", events).stderr
+    assert "configured model m; the events have M" in said
+    assert "segment field city" in said and "M has no baseline" in said
+
+
+@pytest.mark.parametrize("rows", ["1,1\n0,0\n1,pending\n", "0.25,0\n0.75,1\n"])
+def test_values_that_are_no_classes_are_not_taken_for_some(rows):
+    assert (
+        "only ever" in command("replay", "-", stdin="prediction,label\n" + rows * 50, code=2).stderr
+    )
 
 
 def test_separate_outcomes_need_a_horizon(tmp_path):

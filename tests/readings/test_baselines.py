@@ -77,6 +77,12 @@ def write_cases(path, stream):
     return str(path)
 
 
+def test_a_file_can_be_the_baseline_of_every_model(tmp_path):
+    baseline = {"file": write_cases(tmp_path / "cases.csv", hours_of(HEALTHY))}
+    engine = new_engine({}, models={}, defaults={"horizon": "1h", "baseline": baseline})
+    assert one(reported(fed(engine, WORSE, WORSE)))["verdict"] == "model_change"
+
+
 def test_a_file_cut_at_another_threshold_is_read_at_the_serving_one(tmp_path):
     baseline = {"file": write_cases(tmp_path / "cases.csv", hours_of(HEALTHY, per_hour=50_000))}
     engine = new_engine({"baseline": baseline, "threshold": 0.8})

@@ -22,6 +22,11 @@ from tests.support.streams import (
 
 GIVEN = {"baseline": RATES}
 SILENCE = GIVEN | {"missing": "negative", "horizon": "20m"}
+CARDS = {
+    "horizon": "2d",
+    "settle": {"flagged": "15m", "unflagged": "1d"},
+    "missing": {"flagged": "ignore", "unflagged": "negative"},
+}
 FINDINGS = {"prior_shift", "model_change", "both", "unconfirmed_shift"}
 
 
@@ -114,12 +119,7 @@ def test_a_small_sample_that_is_all_right_is_believed_once_the_feed_has_shown_ne
 def test_the_early_view_judges_flags_before_chargebacks_can():
     stream = hours_of(HEALTHY, replace(HEALTHY, fpr=0.04))
     stream = delayed(stream, np.where(stream.predicted == 1, 10 * MINUTE, 20 * HOUR))
-    cards = {
-        "horizon": "2d",
-        "settle": {"flagged": "15m", "unflagged": "1d"},
-        "missing": {"flagged": "ignore", "unflagged": "negative"},
-    }
-    rows = replayed(stream, GIVEN | cards, (stream.predicted == 1) | (stream.label == 1))
+    rows = replayed(stream, GIVEN | CARDS, (stream.predicted == 1) | (stream.label == 1))
     early, settled = one(rows, 2, view="early"), one(rows, 2)
     assert rows.index(early) < rows.index(one(rows, 1))
     assert (early["verdict"], early["recall"], early["fn"]) == ("model_change", None, None)
@@ -177,3 +177,93 @@ def test_outcomes_lost_to_retention_do_not_become_negatives():
     engine.advance(at(2) + 20 * MINUTE)
     row = one(reported(engine))
     assert holds(row["precision"], HEALTHY.precision) and "outcomes" in note_keys(row)
+
+
+@pytest.mark.parametrize("view", ["early", "settled"])
+def test_chargebacks_on_unreviewed_flags_stay_out_of_the_sample(view):
+    worse = replace(HEALTHY, fpr=0.04)
+    stream = hours_of(HEALTHY, HEALTHY, HEALTHY, worse, per_hour=20_000)
+    reviewed = (stream.predicted == 1) & chance(stream, 0.25)
+    stream = delayed(stream, np.where(reviewed, 10 * MINUTE, HOUR))
+    rows = replayed(stream, GIVEN | CARDS, reviewed | (stream.label == 1), confidence=0.999)
+    steady, changed = one(rows, 3, view=view), one(rows, 4, view=view)
+    assert holds(steady["precision"], HEALTHY.precision) and not steady["notes"]
+    assert holds(changed["precision"], worse.precision) and changed["verdict"] == "model_change"
+
+
+def test_reviews_that_confirm_positives_too_slowly_leave_the_early_view_without_a_verdict():
+    stream = hours_of(*[HEALTHY] * 4)
+    slow = (stream.label == 1) & chance(stream, 0.6)
+    stream = delayed(stream, np.where(slow, 40 * MINUTE, MINUTE))
+    rows = replayed(stream, GIVEN | CARDS, (stream.predicted == 1) | (stream.label == 1))
+    assert {(row["verdict"], *note_keys(row)) for row in pick(rows, view="early")[1:]} == {
+        ("insufficient_data", "settle")
+    }
+    assert one(rows, 2)["verdict"] == "stable"
+
+
+@pytest.mark.parametrize("missing", ["ignore", "negative"])
+def test_positives_slower_than_the_horizon_give_no_verdict_and_name_the_key(missing):
+    stream = hours_of(*[HEALTHY] * 4)
+    slow = np.random.default_rng(0).uniform(0, 3 * HOUR, len(stream))
+    stream = delayed(stream, np.where(stream.label == 1, slow, MINUTE))
+    rows = pick(replayed(stream, GIVEN | {"missing": missing}))
+    assert {(row["verdict"], *note_keys(row)) for row in rows} == {("insufficient_data", "settle")}
+
+
+def test_an_export_cut_off_before_its_slow_positives_gives_no_false_verdict():
+    stream = delayed(hours_of(*[HEALTHY] * 6), 0)
+    known = (stream.label == 0) | chance(stream, (at(6) - stream.ts) / (2 * HOUR))
+    rows = pick(replayed(stream, {"baseline": {"learn": "3h"}}, known))
+    assert [row["verdict"] for row in rows[2:]] == ["stable"] * 2 + ["insufficient_data"] * 2
+    assert note_keys(rows[-1]) == ["settle"]
+
+
+@pytest.mark.parametrize("baseline", [RATES, {"learn": "1h"}])
+def test_an_audit_under_negative_gives_no_estimate_and_names_the_key(baseline):
+    stream = hours_of(HEALTHY, HEALTHY)
+    row = one(replayed(stream, SILENCE | {"baseline": baseline}, chance(stream, 0.3)), 2)
+    assert (row["precision"], row["verdict"]) == (None, "insufficient_data")
+    assert note_keys(row) == ["missing"]
+
+
+def test_some_explicit_negatives_under_negative_are_no_fault():
+    stream = hours_of(HEALTHY)
+    labelled = (stream.label == 1) | chance(stream, np.where(stream.predicted, 0.5, 0.02))
+    row = one(replayed(stream, SILENCE, labelled))
+    assert (row["verdict"], row["notes"]) == ("stable", [])
+
+
+def test_false_alarms_that_reach_the_highest_scores_are_a_model_change():
+    worse = replace(HEALTHY, fpr=0.2)
+    stream = hours_of(worse)
+    row = one(replayed(stream, GIVEN, stream.score >= np.sort(stream.score)[-400]))
+    assert row["verdict"] == "model_change" and holds(row["precision"], worse.precision)
+
+
+def test_reviews_just_under_the_threshold_do_not_stand_for_all_the_unflagged():
+    stream = hours_of(HEALTHY)
+    row = one(replayed(stream, GIVEN, stream.score > 0.35))
+    assert (row["recall"], row["verdict"]) == (None, "stable")
+    assert row["prevalence"]["value"] == pytest.approx(HEALTHY.prevalence, rel=0.15)
+
+
+def test_a_model_that_stops_flagging_is_not_passed_over_when_only_flags_are_labelled():
+    stream = hours_of(HEALTHY, replace(HEALTHY, tpr=1e-9, fpr=1e-9))
+    row = one(replayed(stream, GIVEN, stream.predicted == 1), 2)
+    assert (row["verdict"], row["harmful"]) == ("unconfirmed_shift", True)
+
+
+@pytest.mark.parametrize("baseline", [RATES, {"learn": "2h"}])
+def test_a_stream_of_flags_alone_has_only_a_precision(baseline):
+    stream = hours_of(HEALTHY, HEALTHY, replace(HEALTHY, fpr=0.04))
+    rows = replayed(stream[stream.predicted == 1], {"baseline": baseline})
+    row = one(rows, 3)
+    assert (one(rows, 2)["verdict"], row["verdict"]) == ("stable", "unconfirmed_shift")
+    assert (row["recall"], row["model_effect"], note_keys(row)[0]) == (None, None, "predictions")
+    assert not FINDINGS & {row["verdict"] for row in pick(rows, view="live")}
+
+
+def test_a_model_that_starts_flagging_everything_is_a_model_change():
+    stream = hours_of(HEALTHY, replace(HEALTHY, tpr=1 - 1e-9, fpr=1 - 1e-9))
+    assert one(replayed(stream, GIVEN), 2)["verdict"] == "model_change"

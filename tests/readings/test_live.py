@@ -64,6 +64,15 @@ def test_positives_that_sink_in_a_large_window_are_not_taken_for_a_prior_shift(t
     assert share_of(readings, "prior_shift") < 0.1
 
 
+def test_lost_recall_is_seldom_taken_for_a_prior_shift_in_an_ordinary_window():
+    before = label_free.MODELS[0]
+    sunk, rarer = replace(before, tpr=0.12), replace(before, prevalence=0.002)
+    wrong, right = (
+        share_of(label_free.live(before, t, 20_000, 200), "prior_shift") for t in (sunk, rarer)
+    )
+    assert wrong < 0.1 and right > 0.7
+
+
 def test_a_model_change_shown_by_outcomes_withdraws_the_live_estimates():
     stream = hours_of(*[replace(HEALTHY, tpr=0.3)] * 3)
     rows = pick(replayed(stream, {"baseline": RATES}), view="live")

@@ -7,6 +7,7 @@ from monitor.errors import InputError
 from monitor.labels import canonical
 
 _STRAYS = 0.05
+_FEW = 10
 _POSITIVE = {"1", "y", "t", "p", "pos", "positive", "fraud", "fraudulent", "spam", "abuse", "toxic"}
 _POSITIVE |= {"anomaly", "malicious", "flagged", "churn"}
 _NEGATIVE = {"0", "n", "f", "neg", "negative", "legit", "legitimate", "ham", "normal", "benign"}
@@ -33,6 +34,14 @@ def infer_classes(predicted: Counter[str], labelled: Counter[str]) -> list[str]:
     if len(core) == 2 and sum(counts[name] for name in names - core) <= _STRAYS * counts.total():
         names = core
 
+    odd = names - agreed if len(sides) > 1 else set()
+    if len(names) > 2 >= len(agreed) and sum(counts[name] for name in odd) > _FEW:
+        worst = max(odd, key=counts.__getitem__)
+        raise InputError(
+            f"{spelling[worst]!r} is only ever a {'prediction' if worst in sides[0] else 'label'}, "
+            "so the classes are not plain. Set `defaults.classes` in a config. If predictions are "
+            "scores, name the column under `fields.score` and set a `threshold`"
+        )
     if len(names) > MAX_CLASSES:
         raise InputError(
             f"the predictions and labels have {len(names):,} different values, such as "

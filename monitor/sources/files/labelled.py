@@ -39,7 +39,8 @@ def read_labelled(
     if not labelled.any():
         if not len(rows) and len(own.models) > 1:
             raise InputError(
-                f"{path} has rows of {', '.join(own.models[1:11])}, but none of {model}"
+                f"{path} has rows of {', '.join(own.models[1:11])}, but none of {model}; "
+                "name the model in the config, or with --model"
             )
         raise nothing_read("labelled predictions", readers, rejects)
     for line in rejects.summary():

@@ -1,0 +1,34 @@
+"""Marks the outcomes that came too late to be part of a random sample."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.events import SLOW, UNCOUNTED, Cases
+from monitor.times import NEVER
+
+
+class Lateness:
+    def __init__(self, catalog: Catalog) -> None:
+        named = map(catalog.config.model, catalog.models)
+        unseen = len(catalog.horizon) - len(catalog.models)
+        settings = [*named, *[catalog.config.defaults] * unseen]
+        self._binary = np.array([model.binary for model in settings])
+        self._review_time = np.array(
+            [m.settle_flagged if m.reviewed_early else -NEVER for m in settings]
+        )
+        self._any_reviewed = any(model.reviewed_early for model in settings)
+
+    def marked(self, cases: Cases) -> Cases:
+        """An outcome after the flags' own `settle` is a chargeback rather than a review."""
+        if not self._any_reviewed:
+            return cases
+        slow = (cases.predicted == 1) & (cases.delay > self._review_time.take(cases.model))
+        return replace(cases, label=np.where(slow, cases.label + SLOW, cases.label))
+
+    def uncounted(self, stragglers: Cases) -> Cases:
+        """Outcomes past the horizon change no count, but show what the counts lack."""
+        cases = stragglers[self._binary.take(stragglers.model)]
+        band, segments = np.full_like(cases.band, UNCOUNTED), np.zeros_like(cases.segments)
+        return replace(cases, band=band, segments=segments, label=cases.label + SLOW)
