@@ -1,0 +1,34 @@
+"""python -m benchmarks.speed [--predictions N] [CASE ...]"""
+
+import os
+
+import click
+
+from benchmarks.speed import files, peers, shapes, small
+from benchmarks.speed.stream import Stream
+from tests.support.kafka import Broker
+
+CASES = {
+    "peers": peers.compare,
+    "replay": lambda _, stream: files.compare(stream),
+    "wide": shapes.wide,
+    "awkward": shapes.awkward,
+    "tenfold": shapes.tenfold,
+    "small": small.small,
+}
+
+
+@click.command()
+@click.option("--predictions", type=click.IntRange(500_000), default=5_000_000, show_default=True)
+@click.argument("cases", nargs=-1, type=click.Choice(list(CASES)))
+def main(predictions, cases):
+    """Measures the CASES, or all of them, and prints a table for each."""
+    # An installed package has its bytecode, so start-up must not be charged with compiling it.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    print(f"{predictions:,} predictions, {os.cpu_count()} cores")
+    with Broker(heap="1g") as broker:
+        for case in cases or CASES:
+            CASES[case](broker, Stream(predictions))
+
+
+main()

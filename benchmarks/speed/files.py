@@ -1,0 +1,84 @@
+"""`replay` on files, beside the script that one would write instead."""
+
+import json
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pyarrow.json
+import pyarrow.parquet
+import yaml
+
+from benchmarks.speed.measure import rate, run, table
+from benchmarks.speed.stream import CELLS
+
+MONITOR = sys.executable, "-m", "monitor"
+_SCRIPT = Path(__file__).with_name("jobs") / "plain_script.py"
+
+
+def write(folder, stream, labelled=False):
+    """JSON Lines: predictions and outcomes, or one file whose rows carry their labels."""
+    paths = [Path(folder, f"{side}.jsonl") for side in ("predictions", "outcomes")]
+    with paths[0].open("wb") as predictions, paths[1].open("wb") as outcomes:
+        for made, due in stream.chunks():
+            predictions.write(b"\n".join([*stream.predictions_json(made, labelled), b""]))
+            if not labelled:
+                outcomes.write(b"\n".join([*stream.outcomes_json(due), b""]))
+    return paths[:1] if labelled else paths
+
+
+def as_parquet(path, without=()):
+    target = path.with_suffix(".parquet")
+    blocks = pyarrow.json.open_json(path, pyarrow.json.ReadOptions(block_size=32 << 20))
+    schema = pyarrow.schema(field for field in blocks.schema if field.name not in without)
+    with pyarrow.parquet.ParquetWriter(target, schema) as writer:
+        for block in blocks:
+            writer.write(block.select(schema.names))
+    return target
+
+
+def replay(stream, paths):
+    """The cost, once the hourly readings have been checked against the truth."""
+    config = paths[0].with_name("config.yaml")
+    config.write_text(yaml.safe_dump(stream.config()))
+    cost, output = run(*MONITOR, "replay", "--json", "-c", config, *paths)
+    counts = Counter()
+    for row in map(json.loads, output.splitlines()):
+        if row["segment"] and (row["window"], row["view"]) == ("1h", "settled"):
+            country = row["segment"].removeprefix("country=")
+            counts.update({(country, *sides): row[cell] for cell, sides in CELLS.items()})
+    assert +counts == stream.truth(), "the readings differ from the truth"
+    return cost
+
+
+def script(stream, paths):
+    cost, output = run(sys.executable, _SCRIPT, *paths)
+    assert {tuple(cell): count for *cell, count in json.loads(output)} == stream.truth()
+    return cost
+
+
+def compare(stream):
+    def row(title, rows, cost):
+        rates = rate(rows, cost.cpu), rate(rows, cost.wall)
+        return title, f"{rows:,}", *rates, f"{cost.megabytes:,.0f}"
+
+    def rows(folder):
+        paths = write(folder, stream)
+        yield row("JSON Lines, `json.loads` and a dict", stream.events, script(stream, paths))
+        yield row("JSON Lines", stream.events, replay(stream, paths))
+        yield row("Parquet", stream.events, replay(stream, list(map(as_parquet, paths))))
+        (labelled,) = write(folder, stream, labelled=True)
+        for title, without in {"labels on the rows": (), "labels and no ids": ("id",)}.items():
+            cost = replay(stream, [as_parquet(labelled, without)])
+            yield row(f"Parquet, {title}", stream.predictions, cost)
+        for title, other in {
+            "JSON Lines, ISO times": stream.but(iso_times=True),
+            "JSON Lines, a fifth as long": stream.but(predictions=stream.predictions // 5),
+            "JSON Lines, ten times as long": stream.but(predictions=stream.predictions * 10),
+        }.items():
+            yield row(title, other.events, replay(other, write(folder, other)))
+
+    with tempfile.TemporaryDirectory() as folder:
+        header = "", "Rows", "Rows per CPU-second", "Rows per second", "Peak MB"
+        table("Replay", header, rows(folder))

@@ -1,0 +1,111 @@
+import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.ObjectReader;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.*;
+import java.util.concurrent.*;
+import org.apache.kafka.common.serialization.*;
+import org.apache.kafka.common.utils.Bytes;
+import org.apache.kafka.streams.*;
+import org.apache.kafka.streams.kstream.*;
+import org.apache.kafka.streams.state.KeyValueStore;
+
+/** A windowed or a stream-table join, a regrouping and a count for each minute. */
+public class Streams {
+  record Prediction(String model, long ts, int prediction, String country) {}
+
+  record Outcome(int label) {}
+
+  static final Serde<String> TEXT = Serdes.String();
+  static final ObjectMapper JSON =
+      new ObjectMapper().disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
+  static final ObjectReader PREDICTION = JSON.readerFor(Prediction.class);
+  static final ObjectReader OUTCOME = JSON.readerFor(Outcome.class);
+
+  public static void main(String[] args) throws Exception {
+    for (int at = 3; at < args.length; at += 3) {
+      int total = Integer.parseInt(args[at + 2]);
+      run(args[0], settings(args[1], args[2]), args[at], args[at + 1], total);
+    }
+  }
+
+  static void run(String join, Properties settings, String predictions, String outcomes, int total)
+      throws Exception {
+    var left = new CountDownLatch(total);
+    var counts = new ConcurrentHashMap<String, Long>();
+    var builder = new StreamsBuilder();
+    var raw = Consumed.with(TEXT, Serdes.ByteArray());
+    // Only what the count needs goes into the join's stores.
+    var cells = builder.stream(predictions, raw).mapValues(Streams::cell);
+    var labels = builder.stream(outcomes, raw).mapValues(Streams::label);
+    var horizon =
+        JoinWindows.ofTimeDifferenceAndGrace(Duration.ofHours(1), Duration.ofMinutes(5))
+            .before(Duration.ZERO);
+    var stores = StreamJoined.with(TEXT, TEXT, TEXT).withLoggingDisabled();
+    var table = Materialized.<String, String, KeyValueStore<Bytes, byte[]>>with(TEXT, TEXT);
+    var joined =
+        join.equals("windowed")
+            ? cells.join(labels, (cell, label) -> cell + " " + label, horizon, stores)
+            : labels.join(
+                cells.toTable(table.withLoggingDisabled()), (label, cell) -> cell + " " + label);
+    joined
+        .map((id, cell) -> KeyValue.pair(cell, ""))
+        .repartition()
+        .peek((cell, nothing) -> left.countDown())
+        .groupByKey()
+        .count()
+        .toStream()
+        .foreach(counts::put);
+
+    try (var streams = new KafkaStreams(builder.build(), settings)) {
+      streams.setStateListener(
+          (now, before) -> {
+            if (now == KafkaStreams.State.ERROR) System.exit(1);
+          });
+      streams.start();
+      System.out.println("start");
+      left.await();
+    }
+    var rows = new ArrayList<List<Object>>();
+    counts.forEach(
+        (cell, count) -> {
+          var parts = cell.split(" ");
+          rows.add(List.of(parts[2], Integer.valueOf(parts[3]), Integer.valueOf(parts[4]), count));
+        });
+    System.out.println("counts " + JSON.writeValueAsString(rows));
+  }
+
+  /** The minute is part of the key, since a joined record carries the outcome's time. */
+  static String cell(byte[] json) {
+    Prediction p = parse(PREDICTION, json);
+    return p.ts() / 60_000 + " " + p.model() + " " + p.country() + " " + p.prediction();
+  }
+
+  static String label(byte[] json) {
+    Outcome outcome = parse(OUTCOME, json);
+    return Integer.toString(outcome.label());
+  }
+
+  static <T> T parse(ObjectReader reader, byte[] json) {
+    try {
+      return reader.readValue(json);
+    } catch (IOException error) {
+      throw new UncheckedIOException(error);
+    }
+  }
+
+  static Properties settings(String folder, String address) {
+    var settings = new Properties();
+    settings.put("application.id", "streams-" + UUID.randomUUID());
+    settings.put("bootstrap.servers", address);
+    settings.put("state.dir", folder);
+    settings.put("default.key.serde", Serdes.StringSerde.class);
+    settings.put("default.value.serde", Serdes.StringSerde.class);
+    settings.put("statestore.cache.max.bytes", 128 << 20);
+    settings.put("producer.batch.size", 256 << 10);
+    settings.put("enable.metrics.push", false);
+    return settings;
+  }
+}

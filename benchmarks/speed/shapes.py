@@ -1,0 +1,103 @@
+"""The daemon on streams other than the usual one: wide ones, and awkward ones."""
+
+import tempfile
+import time
+from contextlib import closing
+
+from benchmarks.speed.daemon import catch_up, config
+from benchmarks.speed.measure import rate, table
+from benchmarks.speed.stream import Stream
+from benchmarks.speed.topics import drop, fill
+from monitor.config import parse_config
+from monitor.engine import Engine
+from monitor.sources.kafka import KafkaSource
+from monitor.state import State
+
+
+def wide(broker, stream):
+    cases = {
+        "One model, 4 segment values": stream,
+        "1,000 models": stream.but(models=1000),
+        "10,000 segment values": stream.but(countries=10_000),
+        "200 classes": stream.but(classes=200),
+    }
+
+    def rows():
+        for title, case in cases.items():
+            topics = fill(broker, case)
+            ingest, readings, first, later = ingest_and_evaluate(topics)
+            drop(broker, topics)
+            yield title, rate(case.events, ingest), f"{readings:,}", f"{first:.2f}", f"{later:.2f}"
+
+    header = "", "Events per CPU-second", "Readings", "First evaluation, s", "Later ones, s"
+    table("Wide streams", header, rows())
+
+
+def ingest_and_evaluate(topics):
+    """CPU-seconds from broker to counts, the number of readings, and CPU-seconds to evaluate.
+
+    The windows are evaluated with the clock at the last prediction, so that every view is full.
+    """
+    *_, (last, _) = topics.stream.chunks()
+    with tempfile.TemporaryDirectory() as folder:
+        settings = parse_config(config(topics) | {"state_dir": folder})
+        with State(settings) as state, closing(KafkaSource(settings)) as source:
+            engine = Engine(state.catalog, state.join)
+            source.open(state.catalog, state.position)
+            started, saved = time.process_time(), time.monotonic()
+            while engine.events.total() < topics.stream.events:
+                delivery = source.poll()
+                for batch in delivery.batches:
+                    engine.ingest(batch)
+                engine.advance(min(delivery.clock, int(last.ts[-1])))
+                if time.monotonic() - saved >= 5:
+                    state.commit(engine.changes(), source.position())
+                    saved = time.monotonic()
+            ingest, evaluations = time.process_time() - started, []
+            for _ in range(4):
+                started = time.process_time()
+                report = engine.report()
+                evaluations.append(time.process_time() - started)
+                engine.advance(engine.clock + settings.step)
+    readings = sum(len(block.model) for block in report.readings)
+    return ingest, readings, evaluations[0], sorted(evaluations[1:])[1]
+
+
+def awkward(broker, stream):
+    """The inputs that are slow to write are shorter, so start-up is left out of all."""
+    tenth, fiftieth = (stream.but(predictions=stream.predictions // n) for n in (10, 50))
+    cases = {
+        "The usual stream": stream,
+        "ISO times": stream.but(iso_times=True),
+        "64 partitions": stream.but(partitions=64),
+        "4 KB of features in each prediction": tenth.but(feature_bytes=4096),
+        "One record in each Kafka batch": fiftieth.but(records_per_batch=1),
+    }
+    _catch_up_with("Awkward streams", broker, cases)
+
+
+def tenfold(broker, stream):
+    longer = stream.but(predictions=stream.predictions * 10)
+    cases = {
+        "The usual stream": stream,
+        "Ten times as long": longer,
+        "Ten times as long, and at ten times the rate": longer.but(per_second=2000),
+    }
+    _catch_up_with("Ten times the input", broker, cases)
+
+
+def _catch_up_with(title, broker, cases):
+    def cost_of(stream):
+        topics = fill(broker, stream)
+        cost = catch_up(topics)
+        drop(broker, topics)
+        return cost
+
+    def rows():
+        start_up = cost_of(Stream(100)).cpu
+        for name, case in cases.items():
+            cost = cost_of(case)
+            speed = rate(case.events, cost.cpu - start_up)
+            yield name, f"{case.events:,}", speed, f"{cost.megabytes:,.0f}"
+
+    table(title, ("", "Events", "Events per CPU-second, after start-up", "Peak MB"), rows())
