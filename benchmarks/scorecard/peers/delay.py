@@ -20,8 +20,8 @@ from monitor.times import MINUTE
 BEFORE = Truth(0.01, 0.6, 0.002)
 MODEL_CHANGES = {"FPR ×3": replace(BEFORE, fpr=0.006), "recall 0.6 → 0.4": replace(BEFORE, tpr=0.4)}
 PRIOR_SHIFTS = {"÷5": replace(BEFORE, prevalence=0.002), "×2": replace(BEFORE, prevalence=0.02)}
-MATCHED_BUDGET = 1000
-"""The `false_alarms_per_year` at which the measured blame of the model nears once a week."""
+MATCHED_BUDGET = 500
+"""A `false_alarms_per_year` at which the measured blame of the model is under once a week."""
 _AT_ONCE = 10
 """Minutes that are evaluated in one pass, each on its own windows, as a replay does."""
 

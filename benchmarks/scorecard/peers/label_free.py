@@ -75,7 +75,7 @@ def compare(population, runs):
         )
 
     def error(estimates, truth):
-        return np.nanmean(np.abs(estimates[:peer_runs] - truth[:peer_runs]), axis=0)
+        return np.nanmean(np.abs(estimates[:peer_runs] - truth[:peer_runs])[:, : len(SHIFTS)], 0)
 
     def covered(name, truth):
         _, lower, upper = ours(name)
