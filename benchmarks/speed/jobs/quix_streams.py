@@ -1,4 +1,4 @@
-"""An as-of join, a regrouping and a tumbling window."""
+"""An as-of join, a regrouping and a count for each minute."""
 
 import json
 import sys
@@ -19,17 +19,19 @@ app = Application(
     consumer_extra_config=QUIET,
     producer_extra_config=QUIET,
 )
-windows, left = {}, int(total)
+counts, left = {}, int(total)
 
 
 def cell(outcome, prediction):
-    key = prediction["model"], prediction["country"], prediction["prediction"], outcome["label"]
-    return {"cell": "{} {} {} {}".format(*key), "ts": prediction["ts"]}
+    minute, label = prediction["ts"] // 60_000, outcome["label"]
+    return {"cell": "{0} {model} {country} {prediction} {1}".format(minute, label, **prediction)}
 
 
-def show(window, key, timestamp, headers):
+def count(case, state):
+    """The minute is part of the key, since a joined record carries the outcome's time."""
     global left
-    windows[key, window["start"]] = window["value"]
+    counts[case["cell"]] = so_far = state.get("count", 0) + 1
+    state.set("count", so_far)
     left -= 1
     if not left:
         app.stop()
@@ -37,16 +39,9 @@ def show(window, key, timestamp, headers):
 
 predictions = app.dataframe(app.topic(predictions_topic))
 outcomes = app.dataframe(app.topic(outcomes_topic))
-(
-    outcomes.join_asof(predictions, on_merge=cell, grace_ms=timedelta(hours=1))
-    .group_by("cell")
-    .set_timestamp(lambda case, *_: case["ts"])
-    .tumbling_window(timedelta(minutes=1), grace_ms=timedelta(hours=1))
-    .count()
-    .current()
-    .update(show, metadata=True)
-)
+joined = outcomes.join_asof(predictions, on_merge=cell, grace_ms=timedelta(hours=1))
+joined.group_by("cell").update(count, stateful=True)
 print("start", flush=True)
 app.run()
-rows = [(*key.split()[1:], count) for (key, _), count in windows.items()]
+rows = [(*key.split()[2:], n) for key, n in counts.items()]
 print("counts", json.dumps([[c, int(p), int(label), n] for c, p, label, n in rows]), flush=True)
