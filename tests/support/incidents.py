@@ -66,6 +66,15 @@ class Multiclass(Incident):
         return np.zeros(size, int), predicted.astype(np.int16), np.zeros(size), label
 
 
+@dataclass(frozen=True)
+class OnlyFlags(Incident):
+    """The unflagged predictions never reach the stream."""
+
+    def draw(self, rng, size, changed):
+        columns = super().draw(rng, size, changed)
+        return [column[columns[1] > 0] for column in columns]
+
+
 def everywhere(truth, **more):
     return Incident((truth, truth), **more)
 
@@ -93,6 +102,8 @@ INCIDENTS = {
     "flags_rarer": everywhere(RARER, labelled="flags", scored=False),
     "flags_noisy": everywhere(NOISY, labelled="flags", scored=False),
     "flags_steady": Incident(labelled="flags"),
+    "only_flags": OnlyFlags((RARER, RARER)),
+    "only_flags_given": OnlyFlags(settings={"baseline": RATES}),
     "early": everywhere(
         NOISY,
         settings={
@@ -150,8 +161,9 @@ def client(snapshot=None):
 
 
 def _hour(catalog, name, incident, rng, hour):
-    size, changed = incident.per_hour, incident.change[0] <= hour < incident.change[1]
-    country, predicted, score, label = incident.draw(rng, size, changed)
+    changed = incident.change[0] <= hour < incident.change[1]
+    country, predicted, score, label = incident.draw(rng, incident.per_hour, changed)
+    size = len(label)
     known = {"all": True, "none": False, "flags": predicted > 0, "positives": label > 0}
     codes = np.array([catalog.segment_code("country", c) for c in incident.countries], np.uint16)
     return Predictions(

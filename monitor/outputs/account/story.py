@@ -97,7 +97,7 @@ def _judged(reading: Reading, of: str, since: str) -> str:
         return f"Precision{of} {went(now, then)}{since}."
     if now is None:
         reason = "no flag has a usable outcome" if reading.flagged else "nothing was flagged"
-        if reading.flagged and reading.misdescribed:
+        if reading.flagged and reading.noted("missing", "settle"):
             reason = "the outcomes do not arrive as the config says"
         text = f"Precision{of} is unknown, because {reason}"
     else:
@@ -184,6 +184,8 @@ def _action(
     if reading.model_changed and reading.harmful:
         return "Look for a deploy, a broken feature or a new population from around that time."
     if reading.verdict == "unconfirmed_shift":
+        if reading.noted("predictions"):
+            return ""  # The note has the remedy.
         if reading.view == "live":
             return "Outcomes will tell which. Reviewing a random sample of recent cases is quicker."
         if reading.flags_alone:

@@ -62,6 +62,8 @@ TOLD = {
     ),
     "flags_noisy": ("model_change settled", ["false alarms rose"], ["which alone"]),
     "flags_steady": ("stable settled", ["Recall is unknown"], []),
+    "only_flags": ("unconfirmed_shift settled", ["send the unflagged"], ["random sample"]),
+    "only_flags_given": ("stable settled", ["only precision can be known"], ["rose", "fell"]),
     "early": ("model_change early", ["false positive rate rose", "Recall is unknown"], []),
     "live_steady": ("stable live", ["predictions alone", "only outcomes can confirm"], []),
     "live_moved": (
