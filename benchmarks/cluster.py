@@ -58,7 +58,7 @@ def failover(broker, folder, predictions=10_000_000):
             _check(cluster.members, truth)
             return mishap, "shard 0" if leader else "other shards", f"{took:.0f}"
 
-        losses = [(m, leader) for m in ("kill", "stall", "leave") for leader in (True, False)]
+        losses = [("kill", True), ("kill", False), ("stall", True), ("leave", False)]
         header = ["loss", "of the owner of", "seconds until current"]
         table(f"{predictions:,} predictions held", header, (lose(*loss) for loss in losses))
 

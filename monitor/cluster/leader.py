@@ -19,6 +19,8 @@ from monitor.times import MINUTE, NEVER, SECOND
 SILENCE = 10 * SECOND
 """A head that is older has no owner at work."""
 _BEHIND = MINUTE
+_BACKLOG_TICKS = 3 * SECOND
+"""The least time between ticks while the input is behind."""
 _HANDOVER = 5 * SECOND
 """Input that changes hands within this time does not withdraw the figures."""
 
@@ -70,6 +72,7 @@ class Leader:
         self._draft = Catalog(assembly.config, assembly.catalog.dump())
         self._posted: dict[str, object] = {}
         self._report: Report | None = None
+        self._ticked_at = NEVER
         self._trouble_since: int | None = None
 
     def ticks(self, clock: int) -> Iterator[Tick]:
@@ -84,8 +87,10 @@ class Leader:
         if recovered := head.waiting_for is None and not was_current:
             head.current_since = now
         step_ended = clock // config.step > head.clock // config.step
-        if recovered or step_ended or clock - head.clock >= MINUTE:
-            head.clock = max(head.clock, clock)
+        due = step_ended or clock - head.clock >= MINUTE
+        too_soon = head.waiting_for is not None and now - self._ticked_at < _BACKLOG_TICKS
+        if recovered or (due and not too_soon):
+            head.clock, self._ticked_at = max(head.clock, clock), now
             yield Tick(head.clock, now)
 
     def post(self, report: Report | None) -> list[Record]:

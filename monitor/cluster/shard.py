@@ -27,6 +27,8 @@ from monitor.times import DAY, NEVER, SECOND, floor_to
 
 _POST_EVERY = 3 * SECOND
 _MARKS_PER_LIFE = 8
+_BATCH_BYTES = 2**20
+"""Parcels wait for a tick, a post or this much company, since the join prefers large batches."""
 
 
 class Mark(NamedTuple):
@@ -66,16 +68,26 @@ def shard_head(board: Board, shard: int) -> ShardHead:
 
 
 class _OpenJoin(Join):
+    """Leaves the final counts alone when their events are read again."""
+
     final_before = NEVER
+    rereading = True
 
     def add(self, batch: Batch, clock: int) -> Cases:
-        cases = super().add(batch, clock)
+        cases = self._open(super().add(batch, clock))
+        if self.stragglers and self.rereading:
+            self.stragglers = self._open(self.stragglers)
+        return cases
+
+    def _open(self, cases: Cases) -> Cases:
         is_open = cases.ts >= self.final_before
         return cases if is_open.all() else cases[is_open]
 
 
 class Shard(Engine):
     """The engine up to its counts. Statistics are never drawn from one shard's part."""
+
+    join: _OpenJoin
 
     def __init__(self, index: int, catalog: Catalog, board: Board, shelved: dict[int, list[str]]):
         config, self._board, self._author = catalog.config, board, f"shard-{index}"
@@ -86,11 +98,12 @@ class Shard(Engine):
         self.shelved = shelved
 
         self._head = head = shard_head(board, index)
-        self.rebuilding = True
         self.partition = Partition(shuffle_topic(config), index, None, head.start.offset)
         self.clock, self._newest, self._marks = head.start.clock, head.start.newest, [head.start]
         self._life = int(catalog.horizon.max()) + config.grace
         self._ticked_at = self.fed_at = NEVER
+        self._waiting: list[Events] = []
+        self._waiting_bytes = 0
         self._lost_records = Counter[str]()
         self._lost_outcomes: list[tuple[int, int]] = []
         join.final_before = head.final_before
@@ -119,30 +132,34 @@ class Shard(Engine):
         return True
 
     def take(self, records: Records) -> None:
-        waiting: list[Events] = []
         for offset, value in zip(records.offsets, records.values, strict=True):
             parcel = unseal(value or b"", records.topic)
-            if isinstance(parcel, Tick) or (self.rebuilding and offset >= self._head.offset):
-                self._count(waiting)
+            if isinstance(parcel, Tick) or (self.join.rereading and offset >= self._head.offset):
+                self._count()
                 self._resume_at(offset)
             match parcel:
                 case Events():
-                    waiting.append(parcel)
+                    self._waiting.append(parcel)
+                    self._waiting_bytes += len(value or b"")
                 case Losses():
                     self.rejects.update(parcel.rejects)
                     self._lost_records.update(parcel.records)
                     self._lost_outcomes += parcel.outcomes
                 case Tick():
                     self._tick(parcel, offset)
-        self._count(waiting)
+        if self.join.rereading or self._waiting_bytes >= _BATCH_BYTES:
+            self._count()
         self._taken, self.fed_at = self.partition.offset, wall_clock()
         self._resume_at(self._taken)
 
     def post(self, fine_since: int, dropped_before: int) -> list[Record]:
         """The counts as they stand, if it is time. They age as the leader says."""
         now, last, partition = wall_clock(), self._head, self.partition
-        if self.rebuilding or (now - last.at < _POST_EVERY and self._ticked_at == last.ticked_at):
+        if self.join.rereading or (
+            now - last.at < _POST_EVERY and self._ticked_at == last.ticked_at
+        ):
             return []
+        self._count()
         final_before = max(last.final_before, floor_to(self.join.open_since, self.tally.span))
         # Whether an open prediction counts depends on all that the join remembered when it came.
         needed = final_before - self._life - min(self._life, DAY)
@@ -175,12 +192,12 @@ class Shard(Engine):
         self.join.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def _count(self, parcels: list[Events]) -> None:
-        for batch in gather(parcels, self.catalog.segment_width):
+    def _count(self) -> None:
+        for batch in gather(self._waiting, self.catalog.segment_width):
             self.ingest(batch)
             for rows in (batch.predictions, batch.outcomes):
                 self._newest = int(rows.ts.max(initial=self._newest))
-        parcels.clear()
+        self._waiting, self._waiting_bytes = [], 0
 
     def _tick(self, tick: Tick, offset: int) -> None:
         if tick.clock - self._marks[-1].clock > self._life // _MARKS_PER_LIFE:
@@ -191,9 +208,9 @@ class Shard(Engine):
     def _resume_at(self, offset: int) -> None:
         """Where the last owner stopped, its totals replace those of the part that was reread."""
         head = self._head
-        if not self.rebuilding or offset < head.offset:
+        if not self.join.rereading or offset < head.offset:
             return
-        self.rebuilding = False
+        self.join.rereading = False
         self.events, self.rejects = Counter(head.events), Counter(head.rejects)
         for name, total in head.join.items():
             self.join.totals[name] = total
