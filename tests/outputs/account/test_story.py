@@ -79,7 +79,7 @@ TOLD = {
     "thin": ("insufficient_data settled", ["too thin"], ["fell", "rose"]),
     "no_positives": ("prior_shift settled", ["at least", "still arrive"], ["threshold", "Recall"]),
     "never_flags": ("model_change settled", ["nothing was flagged", "recall fell"], []),
-    "learning": ("insufficient_data settled", ["no baseline", "Learning"], ["against"]),
+    "learning": ("insufficient_data settled", ["no baseline", "2027-01-01T15:00"], ["against"]),
     "unsettled": ("insufficient_data live", ["settle at 1 Jan 14:00"], []),
     "quiet": ("stable settled", ["last prediction was 3 h ago"], []),
 }

@@ -83,7 +83,7 @@ def test_readings_are_those_that_replay_prints(web):
         ("threshold?name=prior&precision=nan", 400, "precision"),
         ("threshold?name=noisy&precision=0.7", 409, "rates have changed"),
         ("threshold?name=unheard&precision=0.7", 409, "no prediction yet"),
-        ("baseline?name=learning", 409, "Learning the baseline"),
+        ("baseline?name=learning", 409, "2027-01-01T15:00"),
     ],
 )
 def test_a_question_without_an_answer_gets_the_reason(web, query, status, reason):
