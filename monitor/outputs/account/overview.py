@@ -100,7 +100,7 @@ def _sparklines(ledger: Ledger, readings: list[Reading]) -> dict[str, Sparkline]
         group.sort(key=lambda reading: ledger.models[reading.model].series[0])
         series = np.array([ledger.models[reading.model].series[0] for reading in group])
         start = ceil_to(end, history.span) - _STRETCHES * history.span
-        cells = history.cells(series, start, end)
+        cells = history.cells(series, start, end, banded=False)
         for reading, counts in zip(group, _counts(ledger, group, cells, start), strict=True):
             judged = reading.view != "live" and reading.precision is not None
             flags = counts[2 if judged else 1].sum() / max(np.count_nonzero(counts[0]), 1)
