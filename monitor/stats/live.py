@@ -80,7 +80,7 @@ def judge_live(
         seen.estimates[..., Of.PREVALENCE, :],
     )
     # Scores that could have confirmed a gain, and did not, leave it unclaimed.
-    unproven = seen.scored & (flags.z > DOUBT)
+    unproven = seen.scored & (flags.z > 2)
     modest = np.minimum(hedged[..., 0], np.maximum(precision0, hedged[..., 1]))
     hedged[unproven, 0] = modest[unproven]
     precision = np.where(confirmed[..., None], expected, hedged)

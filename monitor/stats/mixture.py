@@ -19,6 +19,8 @@ _SHRINK = 2 / 3
 """Each bin leaves this share of its side above it, so bins are finest where positives are."""
 _FEWEST_IN_TOP_BIN = 20
 ENOUGH_SCORED = 0.9
+_ESTIMATED_WEIGHTS = 1.05
+"""Widens the limits, whose formula takes the weights as known; alone it can cover only 93%."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ def fit(
     mix = ratio(mix, mix.sum(1, keepdims=True), 0)
     # A shape that is slightly off misleads by more than chance would, however many the events.
     stretch = np.where(chdtrc(freedom, deviance) < 0.01, deviance / freedom, 1)
-    z = ndtri((1 + confidence) / 2) * np.sqrt(stretch)[:, None]
+    z = _ESTIMATED_WEIGHTS * ndtri((1 + confidence) / 2) * np.sqrt(stretch)[:, None]
     lower, upper = _limits(free, mix, influence, shapes, noise0, unit, z)
     prevalence = np.stack([mix, np.minimum(lower, mix), np.maximum(upper, mix)], axis=-1)
     grid = rows, classes, depth
