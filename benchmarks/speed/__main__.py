@@ -11,6 +11,7 @@ from tests.support.kafka import Broker
 CASES = {
     "peers": peers.compare,
     "replay": lambda _, stream: files.compare(stream),
+    "lengths": lambda _, stream: files.lengths(stream),
     "wide": shapes.wide,
     "awkward": shapes.awkward,
     "tenfold": shapes.tenfold,

@@ -59,26 +59,38 @@ def script(stream, paths):
 
 
 def compare(stream):
-    def row(title, rows, cost):
-        rates = rate(rows, cost.cpu), rate(rows, cost.wall)
-        return title, f"{rows:,}", *rates, f"{cost.megabytes:,.0f}"
-
-    def rows(folder):
+    def costs(folder):
         paths = write(folder, stream)
-        yield row("JSON Lines, `json.loads` and a dict", stream.events, script(stream, paths))
-        yield row("JSON Lines", stream.events, replay(stream, paths))
-        yield row("Parquet", stream.events, replay(stream, list(map(as_parquet, paths))))
+        yield "JSON Lines, `json.loads` and a dict", stream.events, script(stream, paths)
+        yield "JSON Lines", stream.events, replay(stream, paths)
+        yield "Parquet", stream.events, replay(stream, list(map(as_parquet, paths)))
         (labelled,) = write(folder, stream, labelled=True)
         for title, without in {"labels on the rows": (), "labels and no ids": ("id",)}.items():
             cost = replay(stream, [as_parquet(labelled, without)])
-            yield row(f"Parquet, {title}", stream.predictions, cost)
-        for title, other in {
-            "JSON Lines, ISO times": stream.but(iso_times=True),
-            "JSON Lines, a fifth as long": stream.but(predictions=stream.predictions // 5),
-            "JSON Lines, ten times as long": stream.but(predictions=stream.predictions * 10),
-        }.items():
-            yield row(title, other.events, replay(other, write(folder, other)))
+            yield f"Parquet, {title}", stream.predictions, cost
+        iso = stream.but(iso_times=True)
+        yield "JSON Lines, ISO times", iso.events, replay(iso, write(folder, iso))
 
+    _show("Replay", costs)
+
+
+def lengths(stream):
+    def costs(folder):
+        for title, times in {
+            "A fifth as long": 0.2,
+            "JSON Lines": 1,
+            "Ten times as long": 10,
+        }.items():
+            other = stream.but(predictions=int(stream.predictions * times))
+            yield title, other.events, replay(other, write(folder, other))
+
+    _show("Replay of longer files", costs)
+
+
+def _show(title, costs):
     with tempfile.TemporaryDirectory() as folder:
-        header = "", "Rows", "Rows per CPU-second", "Rows per second", "Peak MB"
-        table("Replay", header, rows(folder))
+        rows = (
+            (name, f"{n:,}", rate(n, cost.cpu), rate(n, cost.wall), f"{cost.megabytes:,.0f}")
+            for name, n, cost in costs(folder)
+        )
+        table(title, ("", "Rows", "Rows per CPU-second", "Rows per second", "Peak MB"), rows)
