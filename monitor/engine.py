@@ -160,14 +160,17 @@ class Engine:
         config, longest = self.config, max(self.config.windows)
         # Outcomes can still change counts as old as this, and windows reach back from there.
         needed = min(self.join.open_since, self.keep_from) - longest
-        wanted = [needed, self.clock - longest - DAY]
+        wanted, kept = [needed, self.clock - longest - DAY], [needed, self.clock - config.history]
         for model in ledger.models.values():
             if model.last_prediction > needed:
                 attempt = self.learner.attempts.get(model.series[0])
                 wanted += [attempt.start] if attempt else []
+                # A feed that stays silent must not pin the span for ever.
+                if attempt and attempt.end > needed - config.history:
+                    kept.append(attempt.start)
                 if model.timing.settled > model.first_prediction:
                     wanted.append(model.timing.settled - longest)
-        drop_before = min(needed, self.clock - config.history)
+        drop_before = min(kept)
         self.tally.age(max(min(wanted), drop_before), floor_to(drop_before, config.step))
 
     def _classes(self, model: int) -> list[str]:

@@ -14,6 +14,8 @@ from monitor.config.values import ConfigPath, Duration, Section
 from monitor.times import DAY, HOUR, MINUTE, SECOND, format_duration
 
 Span = Annotated[Duration, Field(ge=SECOND)]
+_MOST_TABLE_CELLS = 1_000_000
+"""Over one model's segments. Evaluating them takes about a kilobyte each."""
 
 
 class Limits(Section):
@@ -94,6 +96,13 @@ class Config(Section):
                     raise ValueError(f"kafka: the preset `{topic.preset}` has no {side}")
         if len(set(self.windows)) < len(self.windows):
             raise ValueError("windows: one length is listed twice")
+        for name, model in ({"defaults": self.defaults} | self.models).items():
+            most = _MOST_TABLE_CELLS // (len(model.classes) ** 2 * max(len(model.segments), 1))
+            if model.segments and self.limits.segment_values > most:
+                raise ValueError(
+                    f"limits.segment_values: each segment of {name} needs a table of its "
+                    f"{len(model.classes)} classes squared, so set this to {most} or less"
+                )
         if len(self.models) > self.limits.models:
             raise ValueError(f"models: more than `limits.models` ({self.limits.models})")
         return self

@@ -12,6 +12,7 @@ from monitor.events import NO_LABEL
 from monitor.readings.baseline import Stack
 from monitor.readings.budget import critical_levels, tails
 from monitor.readings.cohort import Cohort, Window
+from monitor.readings.feeds import has_early_view
 from monitor.readings.memory import Memory
 from monitor.readings.onsets import Causes, find_onsets
 from monitor.readings.outcomes import observe
@@ -190,7 +191,9 @@ def _shown_broken(config: Config, cohort: Cohort, windows: list[Window], memory:
     length, _, end = np.array(windows).T
     shown, settings = len(reported(cohort.classes)), cohort.settings
     broken = np.zeros((len(windows), len(cohort.series), shown), bool)
-    settles: dict[View, int] = {"settled": settings.settle_all, "early": settings.settle_flagged}
+    settles: dict[View, int] = {"settled": settings.settle_all}
+    if has_early_view(settings):
+        settles["early"] = settings.settle_flagged
     for view, settle in settles.items():
         times = np.where(end == end.max(), -NEVER, end - settle + settle % config.step)
         for one in config.windows:

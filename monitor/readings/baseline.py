@@ -28,6 +28,8 @@ class Baseline:
     """In place of the sample's own."""
     complete: bool = False
     """Whether nearly every case had an outcome when the stream began."""
+    is_coarse: bool = False
+    """Whether it has only the coarse score bands of segments and old history."""
 
     @classmethod
     def of_counts(
@@ -45,22 +47,17 @@ class Baseline:
         return bool(count[self.sample.band != NO_SCORE].sum() >= ENOUGH_SCORED * count.sum())
 
     @cached_property
-    def all_labelled(self) -> bool:
-        side, count = self.sample.predicted, self.sample.count
-        missing = np.bincount(side, count * (self.sample.label < 0))
-        return bool((missing <= 0.02 * np.bincount(side, count)).all())
-
-    @cached_property
     def coarse(self) -> Self:
-        return replace(self, sample=replace(self.sample, band=coarsen(self.sample.band)))
+        sample = replace(self.sample, band=coarsen(self.sample.band))
+        return replace(self, sample=sample, is_coarse=True)
 
-    def cut_elsewhere(self, threshold: float, coarse: bool) -> bool:
+    def cut_elsewhere(self, threshold: float) -> bool:
         """Whether the flags are simply the scores above some other threshold."""
         scored = self.sample[self.sample.band != NO_SCORE]
         lowest_flagged = scored.band[scored.predicted == 1].min(initial=len(EDGES))
         highest_unflagged = scored.band[scored.predicted == 0].max(initial=0)
         bands = band_of(np.array([threshold]))
-        band = (coarsen(bands) if coarse else bands)[0]
+        band = (coarsen(bands) if self.is_coarse else bands)[0]
         return bool(
             self.scored
             and highest_unflagged <= lowest_flagged
@@ -71,7 +68,8 @@ class Baseline:
         cells = {name: column.tolist() for name, column in vars(self.sample).items()}
         del cells["row"]
         dispersion = None if self.dispersion is None else self.dispersion.tolist()
-        return {"cells": cells, "dispersion": dispersion, "span": self.span}
+        marks = {"complete": self.complete, "coarse": self.is_coarse}
+        return {"cells": cells, "dispersion": dispersion, "span": self.span} | marks
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Self:
@@ -84,15 +82,16 @@ class Baseline:
             Sample(0 * band, predicted, band, label, count, mass, square),
             None if dispersion is None else np.array(dispersion, float),
             span and (span[0], span[1]),
+            complete=stored["complete"],
+            is_coarse=stored["coarse"],
         )
 
 
-@lru_cache(maxsize=100_000)
-def at_threshold(baseline: Baseline, threshold: float, *, coarse: bool) -> Baseline:
+def at_threshold(baseline: Baseline, threshold: float) -> Baseline:
     """The baseline as it would have been had it flagged scores from `threshold` up."""
     sample = baseline.sample[baseline.sample.band != NO_SCORE]
     top = np.searchsorted(coarsen(np.arange(len(EDGES))), sample.band, "right") - 1
-    low, high = EDGES[sample.band - 1], EDGES[top if coarse else sample.band]
+    low, high = EDGES[sample.band - 1], EDGES[top if baseline.is_coarse else sample.band]
     # Scores are taken as spread evenly within the band that the threshold falls in.
     low, high = low.clip(-1e300), high.clip(None, 1e300)
     above = np.clip((high - threshold) / (high - low), 0, 1)

@@ -74,15 +74,21 @@ class Baselines:
         """Bring what is stored into line with the config, or refuse the edit."""
         for model, terms in self._terms.items():
             settings, key = self._catalog.settings(model), self._catalog.key(model)
-            baseline, missing = _fingerprint(settings)
-            eras = self._terms[model].eras
-            if settings.threshold is not None and settings.threshold != eras[-1].threshold:
-                eras = self._new_threshold(model, settings, clock, max(clock, now))
+            (baseline, missing), whole = _fingerprint(settings), series_of(model)
+            eras = self._edited_eras(model, settings, clock, max(clock, now))
+            if baseline != terms.baseline and settings.threshold is None:
+                eras = (*eras[:-1], eras[-1]._replace(threshold=None))
             if (baseline, missing) != (terms.baseline, terms.missing):
-                self._forget(model, oldest, first_seen.get(series_of(model), oldest))
+                self._check_relearning(model, oldest, first_seen.get(whole, oldest))
+                self._forget(model)
             given_in = terms.given_in if baseline == terms.baseline else len(eras) - 1
             self._terms[model] = _Terms(baseline, missing, eras, given_in)
-            if self._source(series_of(model)) and not self._choose(series_of(model), eras[-1]):
+            if not self._source(whole) or self._choose(whole, eras[-1]):
+                continue
+            if eras == terms.eras:
+                # It was learned before a change declared in advance, so nothing was edited.
+                self._forget(model)
+            else:
                 raise InputError(
                     f"{key}.threshold: the baseline has no scores from which to derive its rates "
                     f"at {settings.threshold}. Give a baseline for the new threshold, or learn one "
@@ -99,37 +105,48 @@ class Baselines:
         self._unsaved.clear()
         return entries
 
-    def _source(self, series: int) -> tuple[Baseline, Era] | None:
-        """The series' baseline as it was made, and the era that it was made in."""
+    def _source(self, series: int) -> tuple[Baseline, Era, bool] | None:
+        """The series' baseline as it was made, its era, and whether the config gave it."""
         model, catalog = model_of(series), self._catalog
         name, terms, learned = catalog.models[model], self._terms[model], self.learned.get(series)
         givens = self._given.get(name if name in catalog.config.models else "", {})
         if given := givens.get(catalog.segments[segment_of(series)]):
             if learned:
                 dispersion = learned.dispersion if given.dispersion is None else given.dispersion
-                given = replace(given, dispersion=dispersion, complete=learned.all_labelled)
-            return given, terms.eras[terms.given_in]
+                given = replace(given, dispersion=dispersion, complete=learned.complete)
+            return given, terms.eras[terms.given_in], True
         if learned and learned.span:
             home = next(era for era in reversed(terms.eras) if era.start <= learned.span[0])
-            return replace(learned, complete=learned.all_labelled), home
+            return learned, home, False
         return None
 
     def _choose(self, series: int, era: Era) -> Baseline | None:
         source = self._source(series)
-        return source and in_era(*source, era, segment=bool(segment_of(series)))
+        return source and in_era(source[0], source[1], era, given=source[2])
 
-    def _new_threshold(
-        self, model: int, settings: ModelConfig, stop: int, start: int
+    def _edited_eras(
+        self, model: int, settings: ModelConfig, clock: int, now: int
     ) -> tuple[Era, ...]:
         eras, threshold = self._terms[model].eras, settings.threshold
-        if settings.threshold_since is not None and settings.threshold_since > eras[-1].start:
-            stop, start = min(stop, settings.threshold_since), settings.threshold_since
-        elif eras[-1].threshold is None and threshold is not None:
-            source = self._source(series_of(model))
-            if not (source and source[0].cut_elsewhere(threshold, coarse=False)):
-                # Declared for the first time, and nothing suggests that it is new.
-                return (*eras[:-1], eras[-1]._replace(threshold=threshold))
-        return self._changed(eras, stop, start, threshold)
+        since, last = settings.threshold_since, eras[-1]
+        if threshold is None:
+            return eras
+        if threshold == last.threshold:
+            earlier = eras[:-1] or (ALWAYS,)
+            if (
+                since is None
+                or since <= earlier[-1].start
+                or ceil_to(since, self._catalog.config.step) == last.start
+            ):
+                return eras
+            return self._changed(earlier, min(earlier[-1].stop, since), since, threshold)
+        if since is not None and since > last.start:
+            return self._changed(eras, min(clock, since), since, threshold)
+        source = self._source(series_of(model))
+        if last.threshold is None and not (source and source[0].cut_elsewhere(threshold)):
+            # Declared for the first time, and nothing suggests that it is new.
+            return (*eras[:-1], last._replace(threshold=threshold))
+        return self._changed(eras, clock, now, threshold)
 
     def _changed(
         self, eras: tuple[Era, ...], stop: int, start: int, threshold: float | None
@@ -138,13 +155,19 @@ class Baselines:
         ended = eras[-1]._replace(stop=max(floor_to(stop, step), eras[-1].start))
         return (*eras[:-1], ended, Era(ceil_to(start, step), -NEVER, threshold))
 
-    def _forget(self, model: int, oldest: int, first: int) -> None:
+    def _check_relearning(self, model: int, oldest: int, first: int) -> None:
         wish = self._catalog.settings(model).baseline
-        if isinstance(wish, LearnedBaseline) and max(wish.start or first, first) < oldest:
+        # A model that has left the config must not keep the daemon from starting.
+        named = self._catalog.models[model] in self._catalog.config.models
+        if not isinstance(wish, LearnedBaseline) or not (named or wish.start):
+            return
+        if max(wish.start or first, first) < oldest:
             raise InputError(
                 f"{self._catalog.key(model)}.baseline: this edit calls for learning anew, "
                 f"from before the oldest counts kept. Set `from: {format_time(oldest)}` or later"
             )
+
+    def _forget(self, model: int) -> None:
         for series in [one for one in self.learned if model_of(one) == model]:
             del self.learned[series]
             self._unsaved.add(series)

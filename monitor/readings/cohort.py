@@ -1,7 +1,7 @@
 """Series that can be evaluated in one pass, and the windows to evaluate them over."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from monitor.config import ModelConfig
 from monitor.counts.cells import Cells, Ints, model_of, segment_of
 from monitor.counts.history import History
 from monitor.readings.feeds import Timing
+from monitor.times import NEVER
 
 _FINE_UP_TO_PAGES = 6
 
@@ -31,6 +32,8 @@ class Cohort:
     timing: Timing
     series: Ints
     """Sorted, so that a model comes before its segments."""
+    since: int = field(default=NEVER, kw_only=True)
+    """When the threshold of these windows took effect."""
 
     @property
     def classes(self) -> int:

@@ -12,6 +12,7 @@ from monitor.readings.baseline import Baseline, summarise
 from monitor.readings.cohort import Cohort, Window
 from monitor.readings.ledger import Ledger, Model
 from monitor.readings.outcomes import observe
+from monitor.readings.regimes import NEARLY_ALL, Sides
 from monitor.stats.arrays import total_by
 from monitor.stats.dispersion import STRETCHES
 from monitor.times import DAY, NEVER, ceil_to, format_time
@@ -75,24 +76,29 @@ class Learner:
         known = self.attempts.get(series)
         # Until a first span has been tried, an earlier prediction may still turn up.
         if known and known.hindrance:
-            return self._plan(series, model, known)
+            return self._plan(series, model, settings.settle_all, known)
         if not segment_of(series):
             start = max(earliest, min(ledger.history.pages, default=NEVER))
             least = ENOUGH * (len(settings.classes) - 1) if wish and not wish.learn else _FEWEST
-            return self._plan(series, model, Attempt(start, start + length, least))
+            return self._plan(
+                series, model, settings.settle_all, Attempt(start, start + length, least)
+            )
         if (whole := learned.get(model.series[0])) and whole.span:
             start, end = whole.span
             if earliest >= end:
                 # Late starters begin together, so that few spans need to be gathered.
                 start = ceil_to(earliest, length)
                 end = start + length
-            return self._plan(series, model, Attempt(start, end, _ENOUGH_FOR_SEGMENT))
+            return self._plan(
+                series, model, settings.settle_all, Attempt(start, end, _ENOUGH_FOR_SEGMENT)
+            )
         return None
 
-    def _plan(self, series: int, model: Model, attempt: Attempt) -> Attempt:
-        """A span that would cross a change of threshold begins after it instead."""
+    def _plan(self, series: int, model: Model, settle: int, attempt: Attempt) -> Attempt:
+        """A span that has not settled before a change of threshold begins after it instead."""
         length = attempt.end - attempt.start
-        era = next(era for era in model.eras if max(attempt.start, era.start) + length <= era.stop)
+        settled_in = length + settle
+        era = next(e for e in model.eras if max(attempt.start, e.start) + settled_in <= e.stop)
         start = max(attempt.start, era.start)
         self.attempts[series] = replace(attempt, start=start, end=start + length)
         return self.attempts[series]
@@ -133,7 +139,12 @@ class Learner:
                 later = begin + ceil_to(DAY, page)
             self.attempts[series] = Attempt(begin, later, attempt.least, hindrance)
 
+        sides = Sides.of(observed.cells, rows)
+        complete = (sides.labelled >= NEARLY_ALL * sides.total).min(1)
         for kind in set(steady[done].tolist()):
             made = summarise(sample, observed.cells.ts, span, rows, cohort.classes, steady=kind)
             for row in np.flatnonzero(done & (steady == kind)).tolist():
-                yield int(cohort.series[row]), made[row]
+                series = int(cohort.series[row])
+                baseline = replace(made[row], complete=bool(complete[row]))
+                aged = start < ledger.history.fine_since
+                yield series, baseline.coarse if aged or segment_of(series) else baseline

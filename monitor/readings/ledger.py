@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,8 @@ class Ledger:
             for (era, coarse), pairs in by_era.items():
                 windows = [window for window, _ in pairs]
                 baselines = self.stack(members, era, coarse=coarse)
-                result = assess(self.config, cohort, baselines, view, windows, memory)
+                within = replace(cohort, since=era.start)
+                result = assess(self.config, within, baselines, view, windows, memory)
                 shown = [window._replace(end=end) for window, end in pairs]
                 names = self.model_names, self.segment_names
                 yield from present(self.config, *names, cohort, view, shown, result)

@@ -14,6 +14,7 @@ from monitor.readings.baseline import Baseline
 from monitor.readings.ledger import Ledger
 from monitor.readings.reading import ESTIMATES, VERDICTS, Readings
 from monitor.readings.report import Advice
+from monitor.readings.thresholds import clip
 from monitor.stats.arrays import Floats, ratio
 from monitor.stats.curve import Scored
 from monitor.times import DAY
@@ -122,7 +123,11 @@ def _by_model(
     for block in readings if names else ():
         for row, name in enumerate(block.model):
             if name in names and not block.segment[row][0]:
-                length = min(block.window, block.end - ledger.models[name].first_prediction)
+                model = ledger.models[name]
+                _, start, end = clip(model.eras, block.window, block.end)[1]
+                length = end - max(start, model.first_prediction)
+                if length <= 0:
+                    continue
                 prevalence = block.estimates[row, ESTIMATES.index("prevalence")]
                 per_day = float(block.counts[row, 0]) * DAY / length
                 verdict = VERDICTS[block.verdict[row]]

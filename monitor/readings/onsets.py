@@ -54,8 +54,7 @@ def find_onsets(
 
 def _look_back(cohort: Cohort, view: View, window: Window, causes: Causes, sought: Bools) -> Ints:
     length, start, end = window
-    # A window that a change of threshold cut short must not look back across it.
-    earliest = min(cohort.history.pages, default=start) if end - start == length else start
+    earliest = max(min(cohort.history.pages, default=start), cohort.since)
     onset, reach = np.full(sought.shape, NEVER), 2 * length
     while sought.any():
         span, members = Window(reach // 4, max(end - reach, earliest), end), sought.any(1)

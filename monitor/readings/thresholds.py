@@ -23,11 +23,12 @@ def clip(eras: tuple[Era, ...], length: int, end: int) -> tuple[Era, Window]:
     return era, Window(length, max(end - length, era.start), min(end, era.stop))
 
 
-def in_era(baseline: Baseline, home: Era, era: Era, *, segment: bool) -> Baseline | None:
+def in_era(baseline: Baseline, home: Era, era: Era, *, given: bool) -> Baseline | None:
     """The baseline made in `home`, as it applies in `era`; None if its scores cannot say."""
+    # A file may have been cut at any threshold, whereas a stream was cut at the one served.
+    foreign = given and home.threshold is not None and baseline.cut_elsewhere(home.threshold)
     if era.threshold is None:
-        as_made = home.threshold is None or baseline.cut_elsewhere(home.threshold, segment)
-        return baseline if as_made else None
-    if era.threshold == home.threshold and not baseline.cut_elsewhere(era.threshold, segment):
+        return baseline if home.threshold is None or foreign else None
+    if era.threshold == home.threshold and not foreign:
         return baseline
-    return at_threshold(baseline, era.threshold, coarse=segment) if baseline.scored else None
+    return at_threshold(baseline, era.threshold) if baseline.scored else None

@@ -1,6 +1,5 @@
 """The baselines that the config gives, read once at the start."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,9 +38,15 @@ def _given(catalog: Catalog, name: str, settings: ModelConfig) -> dict[tuple[str
             except (OSError, ValueError, msgspec.MsgspecError) as error:
                 raise InputError(f"{key}.exported: {path}: {error}") from None
         case FileBaseline(file=path, prevalence=prevalence):
-            # Named models read the file for themselves; it need have no rows for any others.
-            with suppress(*[InputError] * bool(catalog.config.models and not name)):
+            try:
                 return _from_file(catalog, name or "default", path, prevalence, key)
+            except InputError:
+                # Where named models inherit the file, it need have no rows for any others.
+                heirs = [
+                    m for m in catalog.config.models.values() if m.baseline == settings.baseline
+                ]
+                if name or not heirs:
+                    raise
     return {}
 
 
@@ -62,4 +67,4 @@ def _from_file(
         # A resampled file says nothing of the segments' prevalence, so they learn their own.
         return {WHOLE: replace(whole, prevalence=prevalence)}
     names = [catalog.segments[code] for code in segments[1:].tolist()]
-    return {WHOLE: whole} | dict(zip(names, parts, strict=True))
+    return {WHOLE: whole} | {name: part.coarse for name, part in zip(names, parts, strict=True)}

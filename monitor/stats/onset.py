@@ -14,7 +14,7 @@ def change_point(first: Floats, second: Floats, share0: Floats, direction: Float
     array([3])
     """
     hits, size = (np.cumsum(a[:, ::-1], axis=1) for a in (first, first + second))
-    share, share0 = ratio(hits, size, 0), np.clip(share0, 1e-9, 1 - 1e-9)[:, None]
+    share, share0 = ratio(hits, size, 0).clip(0, 1), np.clip(share0, 1e-9, 1 - 1e-9)[:, None]
     gain = size * (rel_entr(share, share0) + rel_entr(1 - share, 1 - share0))
     gain *= (share - share0) * direction[:, None] > 0
     # Searching from the end gives the latest of equal starts, past any empty stretches.

@@ -33,8 +33,11 @@ def fed(engine, *truths, first=0, threshold=None, per_hour=10_000):
 
 
 def restarted(engine, settings, **config):
-    stored = {name: data for name, data in engine.changes().items() if data}
-    return new_engine(settings, stored, engine.clock, engine.catalog, **config)
+    entries = getattr(engine, "stored", {}) | engine.changes()
+    stored = {name: data for name, data in entries.items() if data}
+    engine = new_engine(settings, stored, engine.clock, engine.catalog, **config)
+    engine.stored = stored
+    return engine
 
 
 def test_the_default_is_a_day_and_on_until_there_are_200_positives_and_flags():
@@ -146,6 +149,64 @@ def test_relearning_from_before_the_history_is_refused():
     engine = fed(new_engine(LEARNED, history="1d"), *[HEALTHY] * 50, per_hour=300)
     with pytest.raises(InputError, match="Set `from"):
         restarted(engine, LEARNED | {"baseline": {"learn": "4h"}}, history="1d")
+
+
+def test_a_baseline_relearned_from_aged_counts_still_follows_a_new_threshold():
+    engine = fed(new_engine(LEARNED), *[HEALTHY] * 40, per_hour=3000)
+    anew = LEARNED | {"baseline": {"learn": "10h"}}
+    engine = restarted(engine, anew)
+    assert engine.ledger().history.fine_since > at(10)
+    engine = restarted(engine, anew | {"threshold": 0.6})
+    row = one(reported(fed(engine, HEALTHY, HEALTHY, first=40, threshold=0.6, per_hour=50_000)))
+    assert row["verdict"] == "stable"
+
+
+def test_a_threshold_taken_out_of_the_config_does_not_outlive_a_new_baseline():
+    engine = fed(new_engine(LEARNED), *[HEALTHY] * 4)
+    anew = {"horizon": "10m", "baseline": {"learn": "3h", "from": format_time(at(4))}}
+    engine = fed(restarted(engine, anew), *[HEALTHY] * 5, first=4, threshold=0.7)
+    assert one(reported(engine))["verdict"] == "stable"
+
+
+def test_the_time_of_a_threshold_change_can_be_put_right_afterwards():
+    engine = fed(fed(new_engine(LEARNED), *[HEALTHY] * 4), HEALTHY, first=4, threshold=0.75)
+    raised = LEARNED | {"threshold": 0.75}
+    engine = restarted(engine, raised)
+    assert one(reported(engine))["verdict"] == "model_change"
+    engine = restarted(engine, raised | {"threshold_since": format_time(at(4))})
+    assert one(reported(engine))["verdict"] == "stable"
+
+
+def test_a_change_of_threshold_bounds_the_onset_and_the_daily_volume():
+    config = {"windows": ["1h", "1d"]}
+    engine = fed(new_engine(LEARNED, **config), *[HEALTHY] * 6)
+    engine = restarted(engine, LEARNED | {"threshold": 0.7}, **config)
+    report = fed(engine, HEALTHY, HEALTHY, first=6, threshold=0.7).report()
+    advice = advise_model(report.ledger, report.readings, "m", Goal(capacity=1000))
+    assert advice["flags_per_day"] / advice["flag_rate"] == pytest.approx(240_000, rel=0.05)
+    rows = reported(fed(engine, replace(HEALTHY, prevalence=0.1), first=8, threshold=0.7))
+    assert one(rows, view="live", window="1h")["onset"] > format_time(at(7.5))
+
+
+def test_an_unscored_baseline_is_learned_after_a_threshold_change_that_interrupts_it():
+    engine = new_engine(LEARNED)
+    for hour in range(7):
+        if hour == 3:
+            engine = restarted(engine, LEARNED | {"threshold": 0.7})
+        stream = hours_of(HEALTHY, first=hour, seed=hour)
+        engine.ingest(batch_of(engine, stream, scores=False, threshold=0.7 if hour > 2 else None))
+        engine.advance(at(hour + 1))
+    assert one(reported(restarted(engine, LEARNED | {"threshold": 0.7})))["verdict"] == "stable"
+
+
+def test_a_span_as_long_as_the_history_is_still_learned():
+    engine = new_engine({"baseline": {"learn": "1d"}, "horizon": "6h"}, history="1d")
+    assert fed(engine, *[HEALTHY] * 32, per_hour=200).report().models["m"].baseline_span
+
+
+def test_an_old_model_with_a_baseline_of_its_own_can_leave_the_config():
+    engine = fed(new_engine(LEARNED, history="1d"), *[HEALTHY] * 50, per_hour=300)
+    assert "m" in restarted(engine, {}, models={}, history="1d").report().models
 
 
 def test_a_retired_models_readings_end():
