@@ -19,12 +19,11 @@ def small(broker, _):
 
 
 def _rows(broker):
-    yield "`--help`", f"{median(run(*MONITOR, '--help')[0].wall for _ in range(5)):.2f} s"
+    yield "`--help`", _typical(lambda: run(*MONITOR, "--help")[0])
     with tempfile.TemporaryDirectory() as folder:
         stream = Stream(500)
         paths = write(folder, stream)
-        seconds = median(replay(stream, paths).wall for _ in range(5))
-        yield "`replay` of 1,000 rows", f"{seconds:.2f} s"
+        yield "`replay` of 1,000 rows", _typical(lambda: replay(stream, paths))
 
     settings = config(fill(broker, Stream(20_000, per_second=2)))
     with tempfile.TemporaryDirectory() as folder, Daemon(folder, settings) as daemon:
@@ -43,6 +42,13 @@ def _rows(broker):
             "From a step's end to its gauges",
             f"{median(delays):.2f} s, at worst {max(delays):.2f} s",
         )
+
+
+def _typical(measure):
+    costs = [measure() for _ in range(5)]
+    return (
+        f"{median(c.cpu for c in costs):.2f} s of CPU, {median(c.wall for c in costs):.2f} s in all"
+    )
 
 
 def _delays(daemon, steps):
