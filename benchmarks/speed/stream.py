@@ -55,7 +55,7 @@ class Stream:
         return {
             "windows": ["1h", "1d", "7d"],
             "defaults": defaults | {"classes": list(range(self.classes))},
-            "limits": {"segment_values": max(self.countries, 250)},
+            "limits": {"segment_values": self.countries},
         }
 
     def chunks(self):
