@@ -66,7 +66,7 @@ def failover(broker, folder, predictions=10_000_000):
 def cpu(broker, folder, predictions=10_000_000, rate=1000, runs=3):
     """From full topics to gauges that show every event."""
     topics = fill(broker, Stream(predictions, per_second=rate, partitions=12))
-    truth, costs = confusion(topics.stream), {size: [] for size in (0, 1, 2, 4)}
+    truth, costs = confusion(topics.stream), {size: [] for size in (0, 2, 4)}
     for _ in range(runs):
         for size, own in costs.items():
             own.append(_catch_up(broker, Path(tempfile.mkdtemp(dir=folder)), topics, size, truth))

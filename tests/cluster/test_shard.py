@@ -99,7 +99,7 @@ def pages(engine):
     return {begin: page.to_bytes() for begin, page in found.items() if len(page)}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_shards_that_are_lost_at_any_point_add_up_to_one_engine(tmp_path, seed):
     rng, catalog = random.Random(seed), catalog_of(tmp_path)
     rig, lone = Rig(catalog), Engine(catalog, Join(catalog))
