@@ -9,9 +9,9 @@ from monitor.check.remarks import Remark, figure
 from monitor.check.trial import SampledModel, Trial
 from monitor.config import Config
 from monitor.outputs.account.words import percent, roughly
-from monitor.readings.budget import critical_levels
 from monitor.readings.baseline import Baseline, stack
 from monitor.readings.baselines import WHOLE, Given
+from monitor.readings.budget import critical_levels
 from monitor.readings.cohort import Window
 from monitor.readings.learning import ENOUGH
 from monitor.stats.arrays import ratio, total_by
