@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint kafka generate scorecard
+.PHONY: demo test lint kafka generate scorecard speed
 
 demo: .venv/installed
 	$(BIN)/precision-monitor demo
@@ -25,6 +25,9 @@ generate: .venv/installed-dev
 
 scorecard: .venv/installed-dev
 	$(BIN)/python -m benchmarks.scorecard
+
+speed: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -51,7 +51,8 @@ class LearnedBaseline(Section):
 
 
 def _kind(value: object) -> str | None:
-    if not isinstance(value, dict):
+    fields = vars(value) if isinstance(value, Section) else value
+    if not isinstance(fields, dict):
         return None
     marks = {
         "<counts>": {"tp", "fp", "fn", "tn"},
@@ -60,7 +61,7 @@ def _kind(value: object) -> str | None:
         "<exported>": {"exported"},
         "<learned>": {"learn", "from"},
     }
-    return next((kind for kind, keys in marks.items() if keys & value.keys()), None)
+    return next((kind for kind, keys in marks.items() if keys & fields.keys()), None)
 
 
 BaselineConfig = Annotated[
