@@ -32,25 +32,24 @@ def run_daemon(
 ) -> None:
     """Runs until SIGTERM or SIGINT."""
     with stop_signal() as stop, State(config) as state, closing(source):
-        daemon = Daemon(source, state, on_report)
+        daemon = Daemon(source, state)
         with serve(config, lambda: daemon.snapshot) as url:
             log.info("Serving on %s", url)
             while not stop.is_set():
+                shown = daemon.snapshot.report
                 daemon.turn()
+                report = daemon.snapshot.report
+                if on_report and report and report is not shown:
+                    on_report(report)
             # After a failure this is not reached, and the last checkpoint stands.
             daemon.checkpoint()
     log.info("Stopped")
 
 
 class Daemon:
-    def __init__(
-        self,
-        source: Source,
-        state: State,
-        on_report: Callable[[Report], None] | None = None,
-    ) -> None:
+    def __init__(self, source: Source, state: State) -> None:
         self.snapshot = Snapshot()
-        self._source, self._state, self._reporter = source, state, Reporter(on_report)
+        self._source, self._state, self._reporter = source, state, Reporter()
         baselines = given_baselines(state.catalog)
         self._engine = Engine(state.catalog, state.join, baselines, state.stored, wall_clock())
         for feed in source.outcome_feeds:
@@ -115,8 +114,7 @@ class Daemon:
 class Reporter:
     """Keeps the report current without letting it crowd out reading."""
 
-    def __init__(self, on_report: Callable[[Report], None] | None = None) -> None:
-        self._on_report = on_report
+    def __init__(self) -> None:
         self._report: Report | None = None
         self._reported = (NEVER, 0)
         self._waiting_for = Health.waiting_for
@@ -150,8 +148,6 @@ class Reporter:
         self._next_for_events = time.monotonic() + max(rest, _REPORT_SECONDS)
         if step_ended:
             self._next_for_step = time.monotonic() + rest
-        if self._on_report:
-            self._on_report(self._report)
 
 
 def _version(engine: Engine, changes: int) -> tuple[int, int]:
