@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -31,11 +30,11 @@ def run_daemon(
     config: Config, source: Source, on_report: Callable[[Report], None] | None = None
 ) -> None:
     """Runs until SIGTERM or SIGINT."""
-    with stop_signal() as stop, State(config) as state, closing(source):
+    with stop_signal() as stopping, State(config) as state, closing(source):
         daemon = Daemon(source, state)
         with serve(config, lambda: daemon.snapshot) as url:
             log.info("Serving on %s", url)
-            while not stop.is_set():
+            while not stopping():
                 shown = daemon.snapshot.report
                 daemon.turn()
                 report = daemon.snapshot.report
@@ -156,13 +155,14 @@ def _version(engine: Engine, changes: int) -> tuple[int, int]:
 
 
 @contextmanager
-def stop_signal() -> Iterator[threading.Event]:
+def stop_signal() -> Iterator[Callable[[], bool]]:
     """The signal only sets a flag, so that it never lands inside a batch or a checkpoint."""
-    stop = threading.Event()
+    # Not an Event: a second signal inside its lock would deadlock, and `make` sends two.
+    received: list[int] = []
     signals = (signal.SIGTERM, signal.SIGINT)
-    before = [signal.signal(number, lambda *_: stop.set()) for number in signals]
+    before = [signal.signal(number, lambda n, _: received.append(n)) for number in signals]
     try:
-        yield stop
+        yield lambda: bool(received)
     finally:
         for number, handler in zip(signals, before, strict=True):
             signal.signal(number, handler)

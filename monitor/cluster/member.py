@@ -1,9 +1,10 @@
 """One member of a cluster: it works on its shards, and serves the readings of all of them."""
 
 import logging
-import threading
+import time
 import uuid
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
@@ -44,13 +45,13 @@ def run_member(config: Config) -> None:
     # A config that a lone daemon would refuse is refused before the member joins.
     KafkaSource(config).close()
     with (
-        stop_signal() as stop,
+        stop_signal() as stopping,
         locked(config.state_dir),
         closing(Member(config)) as member,
         serve(config, member.snapshot) as url,
     ):
         log.info("Serving on %s", url)
-        member.run(stop)
+        member.run(stopping)
     log.info("Stopped")
 
 
@@ -70,23 +71,23 @@ class Member:
             return snapshot
         return Snapshot(replace(snapshot.health, waiting_for=self._problem))
 
-    def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
+    def run(self, stopping: Callable[[], bool]) -> None:
+        while not stopping():
             try:
-                self._serve_term(stop)
+                self._serve_term(stopping)
             except (Interrupted, errors.KafkaError, OSError) as error:
                 # Once it has worked, a refusal may be a secret in the middle of its rotation.
                 if isinstance(error, _REFUSALS) and self._expires == NEVER:
                     raise InputError(f"cluster: Kafka refuses this member: {error}") from None
                 self._note(error)
-                stop.wait(_PAUSE_SECONDS)
+                time.sleep(_PAUSE_SECONDS)
 
     def close(self) -> None:
         if self._group:
             self._group.close()
         self._held.release()
 
-    def _serve_term(self, stop: threading.Event) -> None:
+    def _serve_term(self, stopping: Callable[[], bool]) -> None:
         if not self._group:
             # The admin client would not say why a connection fails.
             with closing(Logs(self._config)) as logs, suppress(Interrupted):
@@ -99,7 +100,7 @@ class Member:
             term, reporter = Term(self._held, assignment, stack), Reporter()
             log.info("Owning shards %s", sorted(assignment.shards))
             self._problem = "this member is stalled"
-            while not stop.is_set() and self._group.assignment() is assignment:
+            while not stopping() and self._group.assignment() is assignment:
                 term.turn(self._snapshot.report)
                 self._publish(term, reporter)
         self._problem = "the shards are being reassigned"
