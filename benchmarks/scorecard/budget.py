@@ -55,15 +55,18 @@ _RATES = SHARES[:2]
 class _Stream(Cohort):
     """One series, whose windows are differences of running totals."""
 
-    totals: np.ndarray
+    running: np.ndarray
 
     def tables(self, starts, ends):
-        return self.totals.take(ends // MINUTE, 2) - self.totals.take(starts // MINUTE, 2)
+        return self.running.take(ends // MINUTE, 2) - self.running.take(starts // MINUTE, 2)
 
     def cells(self, windows, **_):
         _, starts, ends = np.array(windows).T
         cells = _cells(np.moveaxis(self.tables(starts, ends), 2, 0))
         return replace(cells, ts=starts[cells.row])
+
+    def totals(self, windows, _):
+        return self.cells(windows)
 
 
 def _cells(tables):

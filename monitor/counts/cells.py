@@ -1,6 +1,6 @@
 """A cell is one count. Its key packs all that the count is about into 64 bits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,10 @@ class Bits(NamedTuple):
 
     def clear(self, keys: Keys) -> Keys:
         return keys & ~self.put(2**self.width - 1)
+
+    def cap(self, keys: Keys, most: int) -> Keys:
+        capped: Keys = np.minimum(keys & self.put(2**self.width - 1), self.put(most))
+        return self.clear(keys) | capped
 
 
 SLOT = Bits(0, 6)
@@ -75,15 +79,6 @@ class Cells(Columns):
     count: NDArray[np.float64]
     slow: NDArray[np.bool_]
     """The outcome came after the flags' own `settle`; among delays, after the horizon."""
-
-    def merged(self) -> "Cells":
-        """With neighbours that differ only in their count made one."""
-        differs = np.zeros(len(self), bool)
-        differs[:1] = True
-        for column in (self.row, self.ts, self.predicted, self.band, self.label):
-            differs[1:] |= column[1:] != column[:-1]
-        first = np.flatnonzero(differs)
-        return replace(self[first], count=np.add.reduceat(self.count, first))
 
 
 def keys_of(cases: Cases, slot: Ints) -> Keys:

@@ -1,16 +1,22 @@
 """Reading the counts of any span of time."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Literal
 
 import numpy as np
 
-from monitor.counts.cells import BAND, LABEL, PREDICTED, SERIES, SLOT, Cells, Ints
+from monitor.counts.cells import BAND, LABEL, PREDICTED, SERIES, SLOT, Cells, Ints, Keys
 from monitor.counts.page import EMPTY, Page
 from monitor.events import SLOW
-from monitor.times import HOUR
+from monitor.times import HOUR, floor_to
+
+Margin = Literal["unbanded", "unlabelled", "delays"]
+"""One of the sums that a Page offers."""
+_FAN = 4
+"""Pages are summed in blocks of this many, and those blocks likewise."""
 
 
 def page_span(step: int) -> int:
@@ -39,35 +45,109 @@ class History:
         self, series: Ints, start: int, end: int, *, by_step: bool = False, banded: bool = True
     ) -> Cells:
         """The cells of the sorted `series` in `[start, end)`, a page or a step to a stretch."""
-        span, limits = self.span, SERIES.put(np.array([series[0], series[-1] + 1]))
-        begins = self.begins[
-            bisect_right(self.begins, start - span) : bisect_left(self.begins, end)
-        ]
-        parts = [EMPTY]
+        limits, span = _limits(series), self.span
+        begins, parts = self._begins_within(start - span + 1, end), []
         for begin in begins:
-            page, whole = self.pages[begin], start <= begin <= end - span
-            page = page.whole if whole and not by_step else page
-            page = (page if banded else page.unbanded).between(limits)
-            if not whole:
-                ts = begin + SLOT.get(page.keys) * self.step
-                inside = (start <= ts) & (ts < end)
-                page = Page(page.keys[inside], page.counts[inside])
-            parts.append(page if whole or by_step else page.whole)
+            page, steps = self.pages[begin], self._steps(begin, start, end)
+            if by_step:
+                page = page.between(limits).in_steps(*steps)
+            elif start <= begin <= end - span:
+                page = page.whole
+            else:
+                page = page.between(limits).over_steps(*steps)
+            parts.append(page if banded else page.unbanded)
+        return _unpack(series, parts, begins, [0] * len(parts), self.step * by_step)
 
-        keys = np.concatenate([part.keys for part in parts])
-        counts = np.concatenate([part.counts for part in parts], dtype=np.float64)
-        ts = np.repeat([0, *begins], [len(part) for part in parts])
-        # Keys come in runs of one series, and each run needs only one look-up.
-        found = SERIES.get(keys)
-        first = np.flatnonzero(np.diff(found, prepend=-1))
-        place = series.searchsorted(found[first])
-        place[series[place] != found[first]] = -1
-        row = np.repeat(place, np.diff(first, append=len(keys)))
-        if place.min(initial=0) < 0:
-            wanted = row >= 0
-            keys, counts, ts, row = keys[wanted], counts[wanted], ts[wanted], row[wanted]
-        ts = ts + SLOT.get(keys) * self.step if by_step else ts
-        label = LABEL.get(keys) - 1
-        slow = label >= SLOW
-        label[slow] -= SLOW
-        return Cells(row, ts, PREDICTED.get(keys), BAND.get(keys), label, counts, slow)
+    def totals(self, series: Ints, spans: Sequence[tuple[int, int]], margin: Margin) -> Cells:
+        """The cells of each span, dated by its start. A row is `span × len(series) + series`.
+
+        The cost hardly grows with a span's length. A cell may come in several pieces.
+        """
+        limits = _limits(series)
+
+        @cache
+        def edge(begin: int, first: int, stop: int) -> Page:
+            page: Page = getattr(self.pages[begin].between(limits).over_steps(first, stop), margin)
+            return page
+
+        def pieces(start: int, end: int) -> Iterator[Page]:
+            begin = floor_to(start, self.span)
+            while begin < end:
+                size = self.span
+                if start <= begin <= end - size:
+                    while begin % (size * _FAN) == 0 and begin + size * _FAN <= end:
+                        size *= _FAN
+                    yield self._block(begin, size, margin)
+                elif begin in self.pages:
+                    yield edge(begin, *self._steps(begin, start, end))
+                begin += size
+
+        found = [(n, page) for n, span in enumerate(spans) for page in pieces(*span) if page]
+        numbers, parts = [n for n, _ in found], [page for _, page in found]
+        return _unpack(series, parts, [spans[n][0] for n in numbers], numbers, 0)
+
+    def _block(self, begin: int, size: int, margin: Margin) -> Page:
+        if not self._begins_within(begin, begin + size):
+            return EMPTY
+        if size == self.span:
+            page: Page = getattr(self.pages[begin].whole, margin)
+            return page
+        if (begin, size, margin) not in self._blocks:
+            parts = (
+                self._block(begin + n * size // _FAN, size // _FAN, margin) for n in range(_FAN)
+            )
+            first, *rest = list(filter(None, parts)) or [EMPTY]
+            self._blocks[begin, size, margin] = first.plus(tuple(rest)) if rest else first
+        return self._blocks[begin, size, margin]
+
+    @cached_property
+    def _blocks(self) -> dict[tuple[int, int, Margin], Page]:
+        return {}
+
+    def _begins_within(self, start: int, end: int) -> list[int]:
+        return self.begins[bisect_left(self.begins, start) : bisect_left(self.begins, end)]
+
+    def _steps(self, begin: int, start: int, end: int) -> tuple[int, int]:
+        """The first step of a page that is in the span, and the first after it."""
+        first, stop = (min(max(ts - begin, 0), self.span) for ts in (start, end))
+        return -(-first // self.step), -(-stop // self.step)
+
+
+def _limits(series: Ints) -> Keys:
+    return SERIES.put(np.array([series[0], series[-1] + 1]))
+
+
+def _unpack(
+    series: Ints, parts: list[Page], begins: list[int], spans: list[int], step: int
+) -> Cells:
+    """The cells that the parts have of the series. Each part has a time and a span's number."""
+    limits = SERIES.put(np.add.outer(series, [0, 1]))
+    bounds = np.array([part.keys.searchsorted(limits) for part in parts], np.int64)
+    starts, stops = bounds.reshape(len(parts), len(series), 2).transpose(2, 0, 1)
+    sizes = stops - starts
+    totals, found = sizes.sum(1), [(EMPTY.keys, EMPTY.counts)]
+    extents = zip(starts[:, 0].tolist(), stops[:, -1].tolist(), totals.tolist(), strict=True)
+    for n, (start, stop, total) in enumerate(extents):
+        own = slice(start, stop) if stop - start == total else ranges(starts[n], sizes[n])
+        found.append((parts[n].keys[own], parts[n].counts[own]))
+    keys = np.concatenate([keys for keys, _ in found])
+    counts = np.concatenate([counts for _, counts in found], dtype=np.float64)
+
+    rows = np.add.outer(np.array(spans, np.int64) * len(series), np.arange(len(series)))
+    ts = np.repeat(np.array(begins, np.int64), totals)
+    if step:
+        ts += SLOT.get(keys) * step
+    label = LABEL.get(keys) - 1
+    slow = label >= SLOW
+    label[slow] -= SLOW
+    row = np.repeat(rows, sizes.ravel())
+    return Cells(row, ts, PREDICTED.get(keys), BAND.get(keys), label, counts, slow)
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """
+    >>> ranges(np.array([5, 0, 9]), np.array([2, 0, 1]))
+    array([5, 6, 9])
+    """
+    positions: Ints = np.repeat(starts + sizes - sizes.cumsum(), sizes)
+    return positions + np.arange(len(positions))

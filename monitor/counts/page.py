@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.bands import coarsen
-from monitor.counts.cells import BAND, DELAYS, SEGMENT, SLOT, Ints, Keys
+from monitor.counts.cells import BAND, DELAYS, LABEL, PREDICTED, SEGMENT, SLOT, Ints, Keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +22,19 @@ class Page:
     def of(cls, keys: Keys, counts: Ints) -> Self:
         # A stable sort merges sorted pieces in linear time.
         order = np.argsort(keys, kind="stable")
-        keys = keys[order]
-        first = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])
-        totals = np.add.reduceat(counts[order], first)
-        return cls(keys[first[totals != 0]], totals[totals != 0])
+        return cls._of_sorted(keys.take(order), counts.take(order))
+
+    @classmethod
+    def _of_sorted(cls, keys: Keys, counts: Ints) -> Self:
+        is_last = np.ones(len(keys), np.bool_)
+        np.not_equal(keys[1:], keys[:-1], out=is_last[:-1])
+        last = np.flatnonzero(is_last)
+        # Over so many short stretches, this is several times as fast as `reduceat`.
+        totals = counts.cumsum().take(last)
+        totals[1:] -= totals[:-1]
+        if not totals.all():
+            last, totals = last[totals != 0], totals[totals != 0]
+        return cls(keys.take(last), totals)
 
     @classmethod
     def sum(cls, pages: Sequence["Page"]) -> Self:
@@ -44,16 +54,43 @@ class Page:
         """Summed over its steps."""
         keys = SLOT.clear(self.keys)
         # Old pages have no steps left, and should not be held twice.
-        return (
-            Page(self.keys, self.counts)
-            if (keys == self.keys).all()
-            else Page.of(keys, self.counts)
-        )
+        if (keys == self.keys).all():
+            return Page(self.keys, self.counts)
+        return Page._of_sorted(keys, self.counts)
+
+    def in_steps(self, first: int, stop: int) -> "Page":
+        return self._where(self._is_in_steps(first, stop))
+
+    def over_steps(self, first: int, stop: int) -> "Page":
+        """Summed over some of its steps."""
+        return Page._of_sorted(SLOT.clear(self.keys), self.counts * self._is_in_steps(first, stop))
+
+    def plus(self, others: tuple["Page", ...]) -> "Page":
+        """The last such sum is kept with this page, and so goes when the page does."""
+        known = self._kept.get(others)
+        if known is None:
+            known = Page.sum([self, *others])
+            self._kept.clear()
+            self._kept[others] = known
+        return known
 
     @cached_property
     def unbanded(self) -> "Page":
-        """Summed over its score bands."""
-        return Page.of(BAND.clear(self.keys), self.counts)
+        """The cases, summed over their score bands."""
+        cases = self._where(SEGMENT.get(self.keys) != DELAYS)
+        return Page.of(BAND.clear(cases.keys), cases.counts)
+
+    @cached_property
+    def unlabelled(self) -> "Page":
+        """The cases, with the first class in place of any label."""
+        cases = self._where(SEGMENT.get(self.keys) != DELAYS)
+        return Page._of_sorted(LABEL.cap(cases.keys, 1), cases.counts)
+
+    @cached_property
+    def delays(self) -> "Page":
+        """With the second class in place of any flag."""
+        delays = self._where(SEGMENT.get(self.keys) == DELAYS)
+        return Page.of(PREDICTED.cap(delays.keys, 1), delays.counts)
 
     def coarse(self) -> "Page":
         """Summed over its steps and over neighbouring score bands."""
@@ -72,6 +109,21 @@ class Page:
     def from_bytes(cls, data: bytes) -> Self:
         keys, counts = np.frombuffer(data, "<u8").reshape(2, -1)
         return cls(keys, counts.view("<i8"))
+
+    def _where(self, kept: NDArray[np.bool_]) -> "Page":
+        if kept.all():
+            return Page(self.keys, self.counts)
+        rows = np.flatnonzero(kept)
+        return Page(self.keys.take(rows), self.counts.take(rows))
+
+    def _is_in_steps(self, first: int, stop: int) -> NDArray[np.bool_]:
+        slots = self.keys.astype(np.uint8) & (2**SLOT.width - 1)
+        inside: NDArray[np.bool_] = (slots >= first) & (slots < stop)
+        return inside
+
+    @cached_property
+    def _kept(self) -> dict[tuple["Page", ...], "Page"]:
+        return {}
 
 
 EMPTY = Page(np.empty(0, np.uint64), np.empty(0, np.int64))

@@ -8,7 +8,6 @@ import numpy as np
 
 from monitor.config import Config
 from monitor.counts.cells import Cells, Ints
-from monitor.events import NO_LABEL
 from monitor.readings.baseline import Stack
 from monitor.readings.budget import critical_levels, tails
 from monitor.readings.cohort import Cohort, Window
@@ -89,7 +88,7 @@ def _from_outcomes(
     everything = windows + [tail for _, _, tail in parts]
     index, size = cohort.series_index(everything), len(cohort.series)
     reference = baselines.reference[index]
-    observed = observe(cohort, view, everything, baselines, lean=True)
+    observed = observe(cohort, view, everything, baselines, detail="weights")
     table = tabulate(observed.sample, len(index), cohort.classes)
     now, rest = one_against_rest(table), standardise(reference.table, reference.own, table)
     evidence = weigh_evidence(now, reference, rest)
@@ -144,19 +143,14 @@ def _from_predictions(
 ) -> Assessment:
     index, bins = cohort.series_index(windows), baselines.bins
     reference = baselines.reference[index]
-
-    def binned(cells: Cells) -> Cells:
-        band = bins.first_band(cells.row, cells.predicted, cells.band)
-        return replace(cells, band=band, label=np.full_like(band, NO_LABEL)).merged()
-
-    cells = cohort.cells(windows, simplify=binned)
+    cells = cohort.totals(windows, "unlabelled")
     sample = Sample(cells.row, cells.predicted, cells.band, cells.label, *[cells.count] * 3)
     histogram, scored = bins.histogram(sample, index)
     now = one_against_rest(Table.unlabelled(histogram.sum(2)))
     bursts = reference.dispersion.bursts.max(1)
     fit = mixture.fit(histogram, scored, baselines.components[index], bursts, config.confidence)
     flags = flag_rate_change(now, reference)
-    seen = observe_live(now, fit, reference, config.confidence)
+    seen = observe_live(now, flags, fit, reference, config.confidence)
     broken = _shown_broken(config, cohort, windows, memory)
 
     def judged(bar: Bar) -> tuple[Findings, tuple[Floats, Bools]]:

@@ -152,10 +152,15 @@ class Stack:
 _NONE = Baseline.of_counts(0, 0, 0, 0, None)
 
 
-@lru_cache(maxsize=64)
 def stack(baselines: tuple[Baseline | None, ...], classes: int, confidence: float) -> Stack:
+    # Each newly learned baseline leaves an outdated stack behind, so few large ones are kept.
+    kept = _large_stacks if len(baselines) * classes**2 > 2000 else _small_stacks
+    return kept(baselines, classes, confidence)
+
+
+def _stack(baselines: tuple[Baseline | None, ...], classes: int, confidence: float) -> Stack:
     present = [baseline or _NONE for baseline in baselines]
-    sample = _concat([baseline.sample for baseline in present])
+    sample = Sample.concat([baseline.sample for baseline in present])
     sizes = [len(baseline.sample.row) for baseline in present]
     sample = replace(sample, row=np.repeat(np.arange(len(present)), sizes))
     independent = np.ones((len(Dispersion.__dataclass_fields__), len(reported(classes))))
@@ -169,5 +174,4 @@ def stack(baselines: tuple[Baseline | None, ...], classes: int, confidence: floa
     return Stack(sample, reference, np.array([baseline.complete for baseline in present]))
 
 
-def _concat(parts: list[Sample]) -> Sample:
-    return Sample(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+_small_stacks, _large_stacks = lru_cache(64)(_stack), lru_cache(8)(_stack)

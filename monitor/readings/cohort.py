@@ -1,6 +1,5 @@
 """Series that can be evaluated in one pass, and the windows to evaluate them over."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.counts.cells import Cells, Ints, model_of, segment_of
-from monitor.counts.history import History
+from monitor.counts.history import History, Margin, ranges
 from monitor.readings.feeds import Timing
 from monitor.times import NEVER
 
@@ -58,6 +57,14 @@ class Cohort:
         short = window.length <= _FINE_UP_TO_PAGES * self.history.span
         return self.history.step if by_step or short else self.history.span
 
+    def stretch_numbers(self, windows: list[Window], cells: Cells, *, by_step: bool) -> Ints:
+        """For each cell, the number of its stretch within its window."""
+        width = np.array([self.stretch(window, by_step=by_step) for window in windows])
+        first = np.array([window.start for window in windows]) // width
+        width, first = (a.repeat(len(self.series)).take(cells.row) for a in (width, first))
+        numbers: Ints = cells.ts // width - first
+        return numbers
+
     def rows_before(self, windows: list[Window]) -> Ints:
         """For each row, that of the last window of its length if it overlaps this one, else −1."""
         last: dict[int, int] = {}
@@ -68,15 +75,11 @@ class Cohort:
             last[length] = number
         return before.ravel()
 
-    def cells(
-        self,
-        windows: list[Window],
-        *,
-        by_step: bool = False,
-        banded: bool = True,
-        simplify: Callable[[Cells], Cells] = lambda cells: cells,
-    ) -> Cells:
-        """Windows overlap, so each stretch is read and simplified once, and then dealt out.
+    def totals(self, windows: list[Window], margin: Margin) -> Cells:
+        return self.history.totals(self.series, [(w.start, w.end) for w in windows], margin)
+
+    def cells(self, windows: list[Window], *, by_step: bool = False, banded: bool = True) -> Cells:
+        """Windows overlap, so each stretch is read once, and then dealt out.
 
         A long window is whole pages, with steps at either end.
         """
@@ -91,10 +94,10 @@ class Cohort:
                 history.cells(self.series, *span, by_step=steps, banded=banded) for span in spans
             )
             cells = Cells.concat(list(read))
-            cells = simplify(cells[np.argsort(cells.ts, kind="stable")] if steps else cells)
-            low, high = cells.ts.searchsorted(starts), cells.ts.searchsorted(ends)
+            order = np.argsort(cells.ts, kind="stable")
+            low, high = cells.ts.take(order).searchsorted([starts, ends])
             sizes = np.maximum(high - low, 0)
-            cells = cells[np.arange(sizes.sum()) + np.repeat(low - sizes.cumsum() + sizes, sizes)]
+            cells = cells[order.take(ranges(low, sizes))]
             window = np.repeat(np.arange(len(starts)) % len(windows), sizes)
             ts = (
                 np.maximum(cells.ts - cells.ts % stretch[window], start[window])

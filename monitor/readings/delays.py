@@ -14,7 +14,8 @@ _SURE = 4
 
 def delay_cells(history: History, models: Ints, start: int, end: int) -> Cells:
     """Delays are kept by the page, so the span is widened to whole pages."""
-    return history.cells(series_of(models, DELAYS), floor_to(start, history.span), end)
+    span = floor_to(start, history.span), ceil_to(end, history.span)
+    return history.totals(series_of(models, DELAYS), [span], "delays")
 
 
 def shortfall(cohort: Cohort, windows: list[Window]) -> tuple[Floats, Floats]:
@@ -25,23 +26,19 @@ def shortfall(cohort: Cohort, windows: list[Window]) -> tuple[Floats, Floats]:
     models, member = cohort.models()
     horizon, heard = cohort.settings.horizon or 0, cohort.timing.heard
     bias, pending = np.zeros((2, len(windows), len(models), 2))
-    last, span = max(window.end for window in windows), cohort.history.span
-    first = floor_to(min(window.start for window in windows) - max(2 * horizon, DAY), span)
+    last = max(window.end for window in windows)
+    first = min(window.start for window in windows) - max(2 * horizon, DAY)
+    cells = delay_cells(cohort.history, models, first, last + horizon)
     # Once the horizon has passed, all that matters of a delay is whether it was longer.
-    still_open = heard - last < horizon
-    until = ceil_to(last + horizon, span)
-    cells = cohort.history.cells(series_of(models, DELAYS), first, until, banded=still_open)
-    if still_open or cells.slow.any():
-        shape, index = (
-            (len(models), 2, cohort.classes),
-            (cells.row, cells.predicted.clip(0, 1), cells.label),
-        )
+    if heard - last < horizon or cells.slow.any():
+        shape, index = (len(models), 2, cohort.classes), (cells.row, cells.predicted, cells.label)
+        delay = delay_of(cells.band)
         seen = total_by(shape, index, cells.count)
         all_seen = seen.sum(2, keepdims=True)
         missing = cohort.settings.missing
         negative = np.array([[missing.unflagged], [missing.flagged]]) == "negative"
         for number, (_, start, end) in enumerate(windows):
-            late = np.clip((delay_of(cells.band) - (heard - end)) / max(end - start, 1), 0, 1)
+            late = np.clip((delay - (heard - end)) / max(end - start, 1), 0, 1)
             slow = total_by(shape, index, cells.count * np.maximum(late, cells.slow))
             all_slow = slow.sum(2, keepdims=True)
             overall = ratio(all_slow, all_seen, 0)

@@ -21,6 +21,8 @@ ENOUGH = 200
 """Positives and flags, for a model that learns by default."""
 _ENOUGH_FOR_SEGMENT = 30
 _FEWEST = 10
+_MOST_TABLE_CELLS = 256
+"""Series times classes that are summarised at once, which bounds the memory that it takes."""
 
 
 @dataclass(frozen=True)
@@ -100,20 +102,22 @@ class Learner:
         settled_in = length + settle
         era = next(e for e in model.eras if max(attempt.start, e.start) + settled_in <= e.stop)
         start = max(attempt.start, era.start)
-        self.attempts[series] = replace(attempt, start=start, end=start + length)
-        return self.attempts[series]
+        if start != attempt.start:
+            attempt = replace(attempt, start=start, end=start + length)
+        self.attempts[series] = attempt
+        return attempt
 
     def _try(
         self, ledger: Ledger, cohort: Cohort, span: tuple[int, int]
     ) -> Iterator[tuple[int, Baseline]]:
         start, end = span
         rows, page = len(cohort.series), ledger.history.span
-        window = Window(end - start, start, end)
-        observed = observe(cohort, "settled", [window], by_step=end - start < STRETCHES * page)
-        sample = observed.sample
+        window, by_step = Window(end - start, start, end), end - start < STRETCHES * page
+        observed = observe(cohort, "settled", [window], by_step=by_step, detail="counts")
+        cells = observed.cells
         flags, positives = (
-            total_by((rows,), (sample.row,), sample.count * (column > 0))
-            for column in (sample.predicted, sample.label)
+            total_by((rows,), (cells.row,), cells.count.clip(0) * (column > 0))
+            for column in (cells.predicted, observed.believed)
         )
         done = np.zeros(rows, bool)
         steady = np.ones(rows, bool)
@@ -139,12 +143,18 @@ class Learner:
                 later = begin + ceil_to(DAY, page)
             self.attempts[series] = Attempt(begin, later, attempt.least, hindrance)
 
-        sides = Sides.of(observed.cells, rows)
+        sides, aged = Sides.of(cells, rows), start < ledger.history.fine_since
         complete = (sides.labelled >= NEARLY_ALL * sides.total).min(1)
-        for kind in set(steady[done].tolist()):
-            made = summarise(sample, observed.cells.ts, span, rows, cohort.classes, steady=kind)
-            for row in np.flatnonzero(done & (steady == kind)).tolist():
-                series = int(cohort.series[row])
-                baseline = replace(made[row], complete=bool(complete[row]))
-                aged = start < ledger.history.fine_since
-                yield series, baseline.coarse if aged or segment_of(series) else baseline
+        for kind in (False, True):
+            alike = np.flatnonzero(done & (steady == kind))
+            size = max(_MOST_TABLE_CELLS // cohort.classes, 1)
+            for some in (alike[n : n + size] for n in range(0, len(alike), size)):
+                members = replace(cohort, series=cohort.series[some])
+                seen = observe(members, "settled", [window], by_step=by_step)
+                made = summarise(
+                    seen.sample, seen.cells.ts, span, len(some), cohort.classes, steady=kind
+                )
+                for row, baseline in zip(some.tolist(), made, strict=True):
+                    series = int(cohort.series[row])
+                    baseline = replace(baseline, complete=bool(complete[row]))
+                    yield series, baseline.coarse if aged or segment_of(series) else baseline

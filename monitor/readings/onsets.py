@@ -68,7 +68,7 @@ def _look_back(cohort: Cohort, view: View, window: Window, causes: Causes, sough
 
 
 def _search(cohort: Cohort, view: View, span: Window, causes: Causes) -> Ints:
-    observed = observe(cohort, view, [span], lean=True)
+    observed = observe(cohort, view, [span], detail="stretches")
     stretch = ranks((observed.cells.ts - span.start) // cohort.history.step)
     starts = np.full(stretch.max(initial=0) + 1, span.start)
     starts[stretch] = observed.cells.ts

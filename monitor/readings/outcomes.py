@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
-from monitor.counts.cells import Cells
+from monitor.counts.cells import Cells, Ints
 from monitor.events import NO_LABEL
 from monitor.readings import regimes
 from monitor.readings.baseline import Stack
 from monitor.readings.cohort import Cohort, Window
 from monitor.readings.delays import shortfall
+from monitor.readings.detail import Detail, gather
 from monitor.readings.reading import Notes, View
 from monitor.readings.regimes import NEARLY_ALL, Sides
-from monitor.readings.silence import unheard
+from monitor.readings.silence import Gaps
 from monitor.stats.arrays import Bools, Floats, total_by
 from monitor.stats.table import Sample, weigh
 
@@ -49,13 +51,21 @@ _NOTES = {
 class Observed:
     cells: Cells
     """With silence turned into outcomes where it means something."""
-    sample: Sample
-    """The same cells, with only the outcomes that can be believed."""
+    believed: Ints
+    """The label of each cell, or none if it cannot be believed."""
+    stretch: Ints
     bias: Floats
     """By row, the share of one class's outcomes that is still to come."""
     too_soon: Bools
     misdescribed: Bools
     notes: Notes
+
+    @cached_property
+    def sample(self) -> Sample:
+        cells = self.cells
+        # A correction after an edit of `settle` can leave a slow cell just below zero.
+        count = cells.count.clip(0)
+        return weigh(cells.row, self.stretch, cells.predicted, cells.band, self.believed, count)
 
 
 def observe(
@@ -65,12 +75,11 @@ def observe(
     baselines: Stack | None = None,
     *,
     by_step: bool = False,
-    lean: bool = False,
+    detail: Detail = "all",
 ) -> Observed:
-    """A `lean` result has score bands only where the weights depend on them."""
-    cells = _lean_cells(cohort, view, windows) if lean else cohort.cells(windows, by_step=by_step)
     settings, index = cohort.settings, cohort.series_index(windows)
-    side, sides = cells.predicted.clip(0, 1), Sides.of(cells, len(index))
+    totals = cohort.totals(windows, "unbanded")
+    sides = Sides.of(totals, len(index))
     used = np.array([view == "settled", view != "live"]) & (sides.total > 0)
     negative = np.array([getattr(settings.missing, name) == "negative" for name in _SIDES])
     negative &= [view == "settled", view != "live"]
@@ -95,22 +104,28 @@ def observe(
     waited |= (view == "early") & ~negative
     found["slow"], found["unheard"] = lacking & waited, lacking & ~waited
 
-    believed = (used & ~misdescribed & ~too_soon)[cells.row, side]
-    believed &= ~(cells.slow & timely_only[cells.row] & settings.reviewed_early)
-    if negative.any():
-        missed = unheard(cohort, windows, cells, negative, due, by_step=by_step)
+    trusted = used & ~misdescribed & ~too_soon
+    gaps = Gaps(cohort, windows, negative, due, by_step=by_step) if negative.any() else None
+    touched = gaps.rows if gaps else np.zeros(len(index), bool)
+    cells = gather(cohort, windows, totals, detail, trusted & ~negative, touched, by_step=by_step)
+
+    side = cells.predicted.clip(0, 1)
+    believed = trusted.take(2 * cells.row + side)
+    if settings.reviewed_early:
+        believed &= ~(cells.slow & timely_only[cells.row])
+    if gaps:
+        missed = gaps.missed(cells)
         found["unheard"] |= total_by(used.shape, (cells.row, side), cells.count * missed) > 0
         believed &= ~missed
         silent = negative[side] & believed
         cells = replace(cells, label=np.where(silent, cells.label.clip(0), cells.label))
 
-    start = cohort.per_row([window.start for window in windows])
-    stretch = (cells.ts - start[cells.row]) // cohort.history.step
     label = np.where(believed, cells.label, NO_LABEL)
-    # A correction after an edit of `settle` can leave a slow cell just below zero.
-    sample = weigh(cells.row, stretch, cells.predicted, cells.band, label, cells.count.clip(0))
-    bias = (bias * (used & ~misdescribed & ~too_soon)).max(1)
-    return Observed(cells, sample, bias, too_soon.max(1), misdescribed.max(1), _notes(found))
+    stretch = cohort.stretch_numbers(windows, cells, by_step=by_step)
+    bias = (bias * trusted).max(1)
+    return Observed(
+        cells, label, stretch, bias, too_soon.max(1), misdescribed.max(1), _notes(found)
+    )
 
 
 def _notes(found: dict[str, Bools]) -> Notes:
@@ -119,21 +134,3 @@ def _notes(found: dict[str, Bools]) -> Notes:
         for row in np.flatnonzero(found[name].any(1)).tolist():
             notes[row].append((key, text.format(" and ".join(compress(_SIDES, found[name][row])))))
     return notes
-
-
-def _lean_cells(cohort: Cohort, view: View, windows: list[Window]) -> Cells:
-    cells, size = cohort.cells(windows, banded=False), len(cohort.series)
-    timely = (cells.label != NO_LABEL) & ~cells.slow
-    shape = len(windows) * size, cohort.classes, 2
-    split = total_by(shape, (cells.row, cells.predicted, timely * 1), cells.count)
-    missing = cohort.settings.missing
-    sampled = [view == "settled" and missing.unflagged == "ignore", missing.flagged == "ignore"]
-    partial = split.all(2) & np.repeat(sampled, [1, cohort.classes - 1])
-    needed = partial.reshape(len(windows), size, -1).any((0, 2))
-    if view == "live" or not needed.any():
-        return cells
-    members = np.flatnonzero(needed)
-    banded = replace(cohort, series=cohort.series[members]).cells(windows)
-    window, member = np.divmod(banded.row, len(members))
-    banded = replace(banded, row=window * size + members[member])
-    return Cells.concat([cells[~needed[cells.row % size]], banded])

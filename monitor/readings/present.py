@@ -52,7 +52,11 @@ def present(
     names = [models[code] for code in model_of(cohort.series).tolist()]
     parts = [segments[code] for code in segment_of(cohort.series).tolist()]
     classes = reported(cohort.classes).tolist()
-    labels = {name: [config.model(name).classes[k] for k in classes] for name in set(names)}
+    averages = [] if result.averages is None else list(AVERAGES)
+    labels = {
+        name: [*(config.model(name).classes[k] for k in classes), *[None] * len(averages)]
+        for name in set(names)
+    }
     verdicts, shown = _verdicts(result.findings), len(classes)
     onsets = np.full(verdicts.shape, NEVER) if result.onset is None else result.onset
 
@@ -68,7 +72,6 @@ def present(
             result.baseline[rows],
         )
         verdict, harmful, onset = verdicts[rows], result.harmful[rows], onsets[rows]
-        averages = [] if result.averages is None else list(AVERAGES)
         if result.averages is not None:
             # A row of averages carries the verdict of the class that is worst off.
             worst = (2 * verdict + harmful).argmax(1)[:, None].repeat(len(averages), 1)
@@ -83,31 +86,32 @@ def present(
             estimates = np.concatenate([estimates, result.averages[rows]], 1)
 
         width = shown + len(averages)
-        mix: list[str | None] = [None] * (len(members) * width)
-        for (member, class_), field in mixes.items():
-            mix[int(members.searchsorted(member)) * width + class_] = field
+        mix = {
+            int(members.searchsorted(member)) * width + class_: field
+            for (member, class_), field in mixes.items()
+        }
         withdrawn = np.isnan(estimates[..., Of.PREVALENCE, 0]) & ~np.isnan(baseline[..., 3])
         withdrawn &= (view == "live") & (counts[..., 0] > 0)
         recent = np.zeros_like(withdrawn)
         recent[:, :shown] = result.recent is not None and result.recent[rows]
         marks = {_WITHDRAWN: withdrawn, _RECENT: recent}
         marks[_UNCONFIRMED[view == "live"]] = verdict == VERDICTS.index("unconfirmed_shift")
-        kept = members.tolist()
+        kept, each = members.tolist(), members.repeat(width).tolist()
         yield Readings(
             view,
             window.length,
             window.end,
-            [names[m] for m in kept for _ in range(width)],
-            [label for m in kept for label in [*labels[names[m]], *[None] * len(averages)]],
+            [names[m] for m in each],
+            [label for m in kept for label in labels[names[m]]],
             [*[None] * shown, *averages] * len(kept),
-            [parts[m] for m in kept for _ in range(width)],
+            [parts[m] for m in each],
             counts.reshape(-1, counts.shape[-1]),
             estimates[:, :, : len(ESTIMATES)].reshape(-1, len(ESTIMATES), 3),
             baseline.reshape(-1, baseline.shape[-1]),
             verdict.ravel(),
             harmful.ravel(),
             np.where(verdict > VERDICTS.index("stable"), onset, NEVER).ravel(),
-            mix,
+            list(map(mix.get, range(verdict.size))),
             _notes(result.notes, rows, width, marks, mix),
         )
 
@@ -129,21 +133,20 @@ def _notes(
     rows: Ints,
     width: int,
     marks: dict[tuple[str, str], Bools],
-    mix: list[str | None],
+    mix: dict[int, str],
 ) -> Notes:
     notes = {
         member * width + class_: list(by_row[row])
-        for member, row in enumerate(rows.tolist())
+        for member, row in enumerate(rows.tolist() if by_row else ())
         if row in by_row
         for class_ in range(width)
     }
     for note, marked in marks.items():
         for place in np.flatnonzero(marked).tolist():
             notes.setdefault(place, []).append(note)
-    for place, field in enumerate(mix):
-        if field:
-            text = f"The rates within each {field} are unchanged; only the mix of them moved."
-            notes.setdefault(place, []).append(("segments", text))
+    for place, field in mix.items():
+        text = f"The rates within each {field} are unchanged; only the mix of them moved."
+        notes.setdefault(place, []).append(("segments", text))
     return notes
 
 

@@ -41,7 +41,7 @@ def positives_alone(cohort: Cohort, windows: list[Window], sides: Sides) -> Bool
         # A precise model's sample can lack negatives by chance, if the feed does report them.
         models, member = cohort.models()
         longer = [Window(n + DAY, start - max(n, DAY), end) for n, start, end in windows]
-        cells = replace(cohort, series=series_of(models)).cells(longer, banded=False)
+        cells = replace(cohort, series=series_of(models)).totals(longer, "unbanded")
         recent = Sides.of(cells, len(windows) * len(models))
         share = 1 - ratio(recent.positive, recent.labelled, 1)[:, 1]
         share = share.reshape(len(windows), -1)[:, member].ravel()

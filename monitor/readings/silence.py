@@ -14,47 +14,67 @@ _MISSED_OUTCOMES = 50
 """A silence in which this many outcomes were due is a hole in the feed."""
 
 
-def unheard(
-    cohort: Cohort,
-    windows: list[Window],
-    cells: Cells,
-    negative: Bools,
-    due: Floats | None,
-    *,
-    by_step: bool,
-) -> Bools:
-    """By cell. `negative` marks the sides on which silence counts."""
-    settings, side = cohort.settings, cells.predicted.clip(0, 1)
-    settle = np.array([settings.settle_all, settings.settle_flagged])
-    window, member = np.divmod(cells.row, len(cohort.series))
-    width = np.array([cohort.stretch(one, by_step=by_step) for one in windows])
+class Gaps:
+    """In the feed, during some windows. `negative` marks the sides on which silence counts."""
 
-    # A hole at the edge of a window shows only with some time on either side.
-    longest = int(settle[negative].max())
-    around = []
-    for (length, start, end), stretch in zip(windows, width.tolist(), strict=True):
-        margin = min(longest, max(length, HOUR))
-        settled = floor_to(min(end + margin, cohort.timing.heard - longest), cohort.history.step)
-        around.append(Window(length, floor_to(start - margin, stretch), max(end, settled)))
-    models, model = cohort.models()
-    context = replace(cohort, series=series_of(models)).cells(around, by_step=by_step, banded=False)
-    context = context[negative[context.predicted.clip(0, 1)]]
-    starts: Ints = np.array([one.start for one in around])
+    def __init__(
+        self,
+        cohort: Cohort,
+        windows: list[Window],
+        negative: Bools,
+        due: Floats | None,
+        *,
+        by_step: bool,
+    ) -> None:
+        settings, timing = cohort.settings, cohort.timing
+        self._negative, self._unheard, self._series = negative, timing.unheard, len(cohort.series)
+        self._settle = np.array([settings.settle_all, settings.settle_flagged])
+        self._width = np.array([cohort.stretch(one, by_step=by_step) for one in windows])
 
-    def place(ts: Ints, window: Ints) -> Ints:
-        stretch: Ints = (ts - starts[window]) // width[window]
+        # A hole at the edge of a window shows only with some time on either side.
+        longest = int(self._settle[negative].max())
+        around = []
+        for (length, start, end), stretch in zip(windows, self._width.tolist(), strict=True):
+            margin = min(longest, max(length, HOUR))
+            settled = floor_to(min(end + margin, timing.heard - longest), cohort.history.step)
+            around.append(Window(length, floor_to(start - margin, stretch), max(end, settled)))
+        self._starts: Ints = np.array([one.start for one in around])
+        models, model = cohort.models()
+        whole = replace(cohort, series=series_of(models))
+        context = whole.cells(around, by_step=by_step, banded=False)
+        context = context[negative[context.predicted.clip(0, 1)]]
+
+        if due is not None:
+            due = due.reshape(len(windows), -1, 2)[:, cohort.whole_models].reshape(-1, 2)
+        reach = np.repeat(-(-longest // self._width), len(models))
+        place = self._place(context.ts, context.row // len(models))
+        self._holes = _holes(context, place, due, reach)
+        self._model_row = np.add.outer(np.arange(len(windows)) * len(models), model).ravel()
+
+        _, start, end = np.array(windows).T
+        lost = self._lost(start, end + self._width + longest).repeat(self._series)
+        self.rows: Bools = self._holes.max(1)[self._model_row] | lost
+        """Those that a gap may touch. Only their cells need a time."""
+
+    def missed(self, cells: Cells) -> Bools:
+        if not self.rows.any():
+            return np.zeros(len(cells), bool)
+        window, side = cells.row // self._series, cells.predicted.clip(0, 1)
+        column = np.minimum(self._place(cells.ts, window), self._holes.shape[1] - 1)
+        missed: Bools = self._holes[self._model_row[cells.row], column]
+        missed |= self._lost(cells.ts, cells.ts + self._width[window] + self._settle[side])
+        missed &= self._negative[side]
+        return missed
+
+    def _place(self, ts: Ints, window: Ints) -> Ints:
+        stretch: Ints = (ts - self._starts[window]) // self._width[window]
         return stretch
 
-    if due is not None:
-        due = due.reshape(len(windows), -1, 2)[:, cohort.whole_models].reshape(-1, 2)
-    reach = np.repeat(-(-longest // width), len(models))
-    holes = _holes(context, place(context.ts, context.row // len(models)), due, reach)
-    column = np.minimum(place(cells.ts, window), holes.shape[1] - 1)
-    missed: Bools = holes[window * len(models) + model[member], column]
-    for first, last in cohort.timing.unheard:
-        missed |= (cells.ts + width[window] + settle[side] > first) & (cells.ts <= last)
-    missed &= negative[side]
-    return missed
+    def _lost(self, start: Ints, end: Ints) -> Bools:
+        lost = np.zeros(len(start), bool)
+        for first, last in self._unheard:
+            lost |= (end > first) & (start <= last)
+        return lost
 
 
 def _holes(cells: Cells, place: Ints, due: Floats | None, reach: Ints) -> Bools:

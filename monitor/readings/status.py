@@ -53,7 +53,7 @@ def _label_health(ledger: Ledger, models: list[Model]) -> dict[str, dict[str, La
         codes, end = cohort.models()[0], cohort.timing.settled
         start = floor_to(end - DAY, ledger.history.span)
         shape = len(codes), cohort.classes
-        cells = ledger.history.cells(series_of(codes), start, end, banded=False)
+        cells = ledger.history.totals(series_of(codes), [(start, end)], "unbanded")
         index = cells.row, cells.predicted
         labelled = total_by(shape, index, cells.count * (cells.label >= 0))
         coverage = ratio(labelled, total_by(shape, index, cells.count))

@@ -1,6 +1,7 @@
 """Small helpers for arrays whose first axis is the row: one series in one window."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,10 +20,17 @@ class Rows:
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(*(getattr(self, name)[rows] for name in self.__dataclass_fields__))
 
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
 
 def ratio(top: ArrayLike, bottom: ArrayLike, undefined: float = np.nan) -> Floats:
-    result = np.full(np.broadcast(top, bottom).shape, undefined, np.float64)
-    np.divide(top, bottom, out=result, where=np.not_equal(bottom, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        result: Floats = np.asarray(np.divide(top, bottom, dtype=np.float64))
+    if not np.all(bottom):
+        np.copyto(result, undefined, where=np.equal(bottom, 0))
     return result
 
 
@@ -44,8 +52,17 @@ def total_by(shape: tuple[int, ...], index: tuple[Ints, ...], amounts: Floats) -
     """The amounts, summed into an array of `shape` at the given indexes."""
     flat = index[0]
     for size, position in zip(shape[1:], index[1:], strict=True):
-        flat = flat * size + position
-    return np.bincount(flat, amounts, math.prod(shape)).astype(np.float64).reshape(shape)
+        flat = flat * size
+        flat += position
+    totals = np.bincount(flat, amounts, math.prod(shape))
+    return totals.astype(np.float64, copy=False).reshape(shape)
+
+
+def sum_over(values: Floats, axis: int) -> Floats:
+    """Over a short axis, this is several times as fast as `sum`."""
+    axes = "abcdefgh"[: values.ndim]
+    total: Floats = np.einsum(f"{axes}->{axes.replace(axes[axis], '')}", values)
+    return total
 
 
 def ranks(values: Ints) -> Ints:

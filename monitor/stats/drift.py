@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
-from monitor.stats.arrays import Bools, Floats, Rows, log_odds_ratio, log_ratio, ratio
-from monitor.stats.mixture import Fit, least_squares
+from monitor.stats.arrays import Bools, Floats, Rows, log_odds_ratio, log_ratio, ratio, sum_over
+from monitor.stats.linear import inner, mixed, normal_equations, times
+from monitor.stats.mixture import Fit
 from monitor.stats.quadrants import reported
 
 _BETTER = 4
@@ -32,7 +33,7 @@ class Drift(Rows):
 
 def measure_drift(fit: Fit, wander: Floats) -> Drift:
     """`wander` is how much more the scores vary over time than the fit allowed for."""
-    fitted = fit.shapes * fit.prevalence[:, None, None, :, 0]
+    fitted = fit.shapes * fit.prevalence[..., 0, None, None]
     classes = reported(fitted.shape[1])
     within = _near_threshold(fit) if len(classes) == 1 else _among_flags(fit, fitted)
     scored, deviance = fit.scored[:, None], (fit.deviance / wander)[:, None]
@@ -41,9 +42,11 @@ def measure_drift(fit: Fit, wander: Floats) -> Drift:
     z = np.maximum(aimed, -ndtri(chdtrc(fit.freedom[:, None], deviance).clip(1e-300) / 2))
 
     # More or fewer flags than the best mix gives, as when the flag rate falls below the FPR.
-    flags, fitted_flags = fit.observed.sum(2), fitted.sum((2, 3))
+    flags, fitted_flags = sum_over(fit.observed, 2), np.einsum("rtpb->rp", fitted)
     surplus = -log_ratio(flags, fitted_flags)[:, classes]
-    error = ratio(np.sqrt(fit.noise.sum(2)), np.maximum(flags, fitted_flags), np.inf)[:, classes]
+    error = ratio(np.sqrt(sum_over(fit.noise, 2)), np.maximum(flags, fitted_flags), np.inf)[
+        :, classes
+    ]
     use = ~scored | (np.abs(surplus) - SURE * error > np.maximum(np.abs(within.effect), 0.05))
     effect, error = np.where(use, surplus, within.effect), np.where(use, error, within.error)
     return Drift(z, effect, error, np.where(use, np.inf, within.most))
@@ -55,26 +58,26 @@ def rules_out_lost_recall(fit: Fit, prevalence0: Floats) -> Bools:
     With more classes there are too many ways to sink for scores to rule them out.
     """
     rows, classes = fit.observed.shape[:2]
-    if classes > 2:
+    if classes > 2 or not rows:
         return np.zeros(rows, bool)
-    shapes, observed = fit.shapes.reshape(rows, -1, 2), fit.observed.reshape(rows, -1)
-    (fpr, tpr), before = fit.shapes[:, 1].sum(1).T, np.nan_to_num(prevalence0[:, 0])
-    lower = ratio(fit.observed[:, 1].sum(1) - (1 - before) * fpr, before, 1)
+    shapes, observed = fit.shapes.reshape(rows, 2, -1), fit.observed.reshape(rows, -1)
+    (fpr, tpr), before = sum_over(fit.shapes[:, :, 1], 2).T, np.nan_to_num(prevalence0[:, 0])
+    lower = ratio(sum_over(fit.observed[:, 1], 1) - (1 - before) * fpr, before, 1)
     shift = np.subtract(*ndtri(np.clip([lower, tpr], 1e-4, 1 - 1e-4)))[:, None]
-    sunk = np.diff(ndtr(ndtri(shapes[..., 1].cumsum(1).clip(0, 1)) - shift), axis=1, prepend=0)
-    as_many = (1 - before[:, None]) * shapes[..., 0] + before[:, None] * sunk
-    fewer = (shapes * fit.prevalence[:, None, :, 0]).sum(2)
+    sunk = np.diff(ndtr(ndtri(shapes[:, 1].cumsum(1).clip(0, 1)) - shift), axis=1, prepend=0)
+    as_many = (1 - before[:, None]) * shapes[:, 0] + before[:, None] * sunk
+    fewer = mixed(shapes, fit.prevalence[..., 0])
     gain = ((observed - as_many) ** 2 - (observed - fewer) ** 2) / fit.noise.reshape(rows, -1)
-    better: Bools = gain.sum(1) > _BETTER
-    return better
+    return sum_over(gain, 1) > _BETTER
 
 
 def _regress(shapes: Floats, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """The weights of the shapes and their standard errors, infinite where they look alike."""
-    influence = least_squares(shapes, noise)
-    distinct = np.abs(influence @ shapes - np.eye(shapes.shape[-1])).max(-1) < 0.01
-    error = np.sqrt(influence**2 @ noise[..., None])[..., 0]
-    return (influence @ observed[..., None])[..., 0], np.where(distinct, error, np.inf)
+    influence = np.matmul(*normal_equations(shapes, noise))
+    off = np.abs(inner(influence, shapes) - np.eye(shapes.shape[1]))
+    distinct = (off < 0.01).all(2)
+    error = np.sqrt(times(influence**2, noise))
+    return times(influence, observed), np.where(distinct, error, np.inf)
 
 
 def _near_threshold(fit: Fit) -> Drift:
@@ -83,27 +86,28 @@ def _near_threshold(fit: Fit) -> Drift:
     Only that end of the scores bears on precision, so a change far below it has no effect.
     """
     rows = len(fit.observed)
-    shapes, observed = fit.shapes.reshape(rows, -1, 2), fit.observed.reshape(rows, -1)
-    noise, (fpr, tpr) = fit.noise.reshape(rows, -1), fit.shapes[:, 1].sum(1).T
-    above = (1 - shapes.cumsum(1)).clip(0, 1)
-    near = (above[..., 0] < np.clip(10 * fpr, 0.05, 0.4)[:, None])[..., None]
-    levels, errors = _regress(shapes * near, observed, noise)
-    share0, rest = (shapes * near)[..., 0].sum(1).clip(1e-9), 1 - levels[:, 1].clip(0, 0.99)
+    shapes, observed = fit.shapes.reshape(rows, 2, -1), fit.observed.reshape(rows, -1)
+    noise, (fpr, tpr) = fit.noise.reshape(rows, -1), sum_over(fit.shapes[:, :, 1], 2).T
+    above = (1 - shapes.cumsum(2)).clip(0, 1)
+    near = (above[:, 0] < np.clip(10 * fpr, 0.05, 0.4)[:, None])[:, None]
+    top = shapes * near
+    levels, errors = _regress(top, observed, noise)
+    share0, rest = sum_over(top[:, 0], 1).clip(1e-9), 1 - levels[:, 1].clip(0, 0.99)
     share = (levels[:, 0] * share0 / rest).clip(1e-9, 1 - 1e-9)
     effect = -log_odds_ratio(share, share0)
     error = errors[:, 0] * share0 / rest / np.maximum(share * (1 - share), share0 * (1 - share0))
 
     # What a small shift of each class, on the probit scale, would add to each bin and to the flags.
-    shifts = np.diff(np.exp(-(ndtri(above) ** 2) / 2), axis=1, prepend=0)
-    flagged = np.abs(shifts[:, shifts.shape[1] // 2 :].sum(1)).clip(1e-12)
+    shifts = np.diff(np.exp(-(ndtri(above) ** 2) / 2), axis=2, prepend=0)
+    flagged = np.abs(sum_over(shifts[..., shifts.shape[2] // 2 :], 2)).clip(1e-12)
     sizes = (fit.prevalence[..., 0] * np.stack([fpr, tpr * (1 - tpr)], axis=1)).clip(1e-12)
-    levels, errors = _regress(np.dstack([shapes, shifts[..., 0]]), observed, noise)
+    levels, errors = _regress(np.hstack([shapes, shifts[:, :1]]), observed, noise)
     z = np.abs(levels[:, 2]) / errors[:, 2]
     by_shift = (np.abs(levels[:, 2]) + SURE * errors[:, 2]) * flagged[:, 0] / sizes[:, 0]
     most = np.minimum(np.abs(effect) + SURE * error, np.log1p(by_shift))
 
     # Positives that sink look much like fewer positives; only their shape near the top tells.
-    levels, errors = _regress(np.dstack([shapes, shifts]) * near, observed, noise)
+    levels, errors = _regress(np.hstack([top, shifts * near]), observed, noise)
     sunk, sunk_error = (a[:, 3] * flagged[:, 1] / sizes[:, 1] for a in (-levels, errors))
     sunk_z = np.abs(levels[:, 3]) / errors[:, 3]
     use = (sunk_z > DOUBT) & (np.abs(sunk) - SURE * sunk_error > np.abs(effect) - SURE * error)
@@ -113,8 +117,10 @@ def _near_threshold(fit: Fit) -> Drift:
 
 def _among_flags(fit: Fit, fitted: Floats) -> Drift:
     """Each class's flags as a mixture of right and wrong ones, against what the mix predicts."""
-    right = np.einsum("rkbk->rkb", fitted)
-    levels, errors = _regress(np.stack([right, fitted.sum(3) - right], -1), fit.observed, fit.noise)
+    right = np.einsum("rkkb->rkb", fitted)
+    shapes = np.stack([right, fitted.sum(1) - right], 2).reshape(-1, 2, right.shape[2])
+    observed, noise = (a.reshape(len(shapes), -1) for a in (fit.observed, fit.noise))
+    levels, errors = (a.reshape(len(right), -1, 2) for a in _regress(shapes, observed, noise))
     error = errors.sum(-1)
     z = np.abs(levels[..., 0] - levels[..., 1]) / error
     effect = np.where(np.isinf(error), 0, log_ratio(*np.moveaxis(levels.clip(0.05), -1, 0)))

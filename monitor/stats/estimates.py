@@ -99,7 +99,9 @@ def estimate(now: Quadrants, reference: Reference, rest: Standardised, confidenc
 
 def within_range(estimates: Floats) -> Floats:
     lowest = np.where(np.arange(len(Of)) >= Of.PRIOR_EFFECT, -1, 0)[:, None]
-    return np.where(np.isnan(estimates[..., :1]), np.nan, np.clip(estimates, lowest, 1))
+    clipped: Floats = np.clip(estimates, lowest.repeat(3, 1), 1)
+    clipped[np.isnan(estimates[..., 0])] = np.nan
+    return clipped
 
 
 def allow_for_bias(estimates: Floats, bias: Floats) -> Floats:

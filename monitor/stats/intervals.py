@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import betaincinv, expit, ndtri
 
 from monitor.stats.arrays import Floats, ratio
 
-_NORMAL_FROM = 1e7
-"""Past this many of both kinds the beta quantile is slow, and shrinks like a normal one."""
+_MANY = 1000
+"""From this many of both kinds the beta quantile is slow, and a series gives eight digits of it."""
 
 
 def clopper_pearson(hits: Floats, misses: Floats, confidence: float) -> Floats:
@@ -24,15 +24,34 @@ def clopper_pearson(hits: Floats, misses: Floats, confidence: float) -> Floats:
 
 def _lower(hits: Floats, misses: Floats, tail: float) -> Floats:
     limit = np.zeros(hits.shape)
-    some = hits > 0
-    # Small counts recur across rows, and each quantile takes microseconds.
-    pairs, back = np.unique(hits[some] + 1j * misses[some], return_inverse=True)
-    a, b = pairs.real, pairs.imag + 1
-    shrink = np.maximum(np.minimum(a, b) / _NORMAL_FROM, 1)
-    mean = a / (a + b)
-    quantile = betaincinv(a / shrink, b / shrink, tail)
-    limit[some] = np.where(shrink > 1, mean + (quantile - mean) / np.sqrt(shrink), quantile)[back]
+    many = np.minimum(hits, misses) >= _MANY
+    few = (hits > 0) & ~many
+    limit[many] = _beta_series(hits[many], misses[many] + 1, tail)
+    limit[few] = _beta_quantile(hits[few], misses[few] + 1, tail)
     return limit
+
+
+def _beta_quantile(a: Floats, b: Floats, tail: float) -> Floats:
+    """Small counts recur across rows, and each quantile takes microseconds."""
+    order = np.argsort(a + np.pi * b)
+    a, b, new = a.take(order), b.take(order), np.ones(len(a), bool)
+    new[1:] = (a[1:] != a[:-1]) | (b[1:] != b[:-1])
+    quantile = np.empty(len(a))
+    quantile[order] = betaincinv(a[new], b[new], tail).take(new.cumsum() - 1)
+    return quantile
+
+
+def _beta_series(a: Floats, b: Floats, tail: float) -> Floats:
+    """The Cornish–Fisher expansion of the logit, whose cumulants are polygammas of a and b."""
+    p, q, z = 1 / (a - 0.5), 1 / (b - 0.5), ndtri(tail)
+    mean, sd = np.log(q / p) + (p**2 - q**2) / 24, np.sqrt(p + q - (p**3 + q**3) / 12)
+    k3, k4, k5 = (q**2 - p**2) / sd**3, 2 * (p**3 + q**3) / sd**4, 6 * (q**4 - p**4) / sd**5
+    w = z + k3 * (z**2 - 1) / 6
+    w += k4 * (z**3 - 3 * z) / 24 - k3**2 * (2 * z**3 - 5 * z) / 36
+    w += k5 * (z**4 - 6 * z**2 + 3) / 120 - k3 * k4 * (z**4 - 5 * z**2 + 2) / 24
+    w += k3**3 * (12 * z**4 - 53 * z**2 + 17) / 324
+    quantile: Floats = expit(mean + sd * w)
+    return quantile
 
 
 def propagate(formula: Callable[..., Sequence[Floats]], inputs: Sequence[Floats]) -> Floats:
@@ -45,9 +64,14 @@ def propagate(formula: Callable[..., Sequence[Floats]], inputs: Sequence[Floats]
     moved = [np.repeat(interval[None, ..., 0], moves, axis=0) for interval in inputs]
     for n, interval in enumerate(inputs):
         moved[n][2 * n + 1], moved[n][2 * n + 2] = interval[..., 1], interval[..., 2]
-    results = np.stack(formula(*moved), axis=-1)
-    value = results[0]
-    distance = np.nan_to_num(results[1:] - value).reshape(len(inputs), 2, *value.shape)
-    down = np.sqrt((np.minimum(distance.min(1), 0) ** 2).sum(0))
-    up = np.sqrt((np.maximum(distance.max(1), 0) ** 2).sum(0))
-    return np.stack([value, value - down, value + up], axis=-1)
+    formulas = formula(*moved)
+    intervals = np.empty((*formulas[0].shape[1:], len(formulas), 3))
+    for n, results in enumerate(formulas):
+        value, distance = results[0], results[1:] - results[0]
+        # An input whose limit leaves the result undefined does not move it.
+        down = np.fmin(np.fmin(distance[::2], distance[1::2]), 0)
+        up = np.fmax(np.fmax(distance[::2], distance[1::2]), 0)
+        intervals[..., n, 0] = value
+        intervals[..., n, 1] = value - np.sqrt((down * down).sum(0))
+        intervals[..., n, 2] = value + np.sqrt((up * up).sum(0))
+    return intervals

@@ -36,18 +36,22 @@ def excess(*terms: Term) -> Floats:
         np.stack(np.broadcast_arrays(*t)) for t in zip(*terms, strict=True)
     )
     z = np.zeros(count.shape[1:])
-    above = (count * coefficient).sum(0) > 0
-    if not above.any():
+    above = np.flatnonzero((count * coefficient).sum(0) > 0)
+    if not len(above):
         return z
-    events, stake = (count / scale)[:, above], (coefficient * scale)[:, above]
+    count, scale, coefficient = (
+        a.reshape(len(terms), -1).take(above, 1) for a in (count, scale, coefficient)
+    )
+    events, stake = count / scale, coefficient * scale
     stake = ratio(stake, -stake.min(0), 0)
     pull = events * stake
-    logit = np.zeros(stake.shape[1])
+    logit = np.zeros(len(above))
     for halving in range(14):
-        slope = (pull / (1 + stake / (1 + np.exp(-logit)))).sum(0)
-        logit += np.sign(slope) * 16 / 2**halving
+        # The slope, times a factor that is positive and saves a division.
+        slope = (pull / (1 + np.exp(-logit) + stake)).sum(0)
+        logit += np.sign(slope) * (16 / 2**halving)
     gain = (events * np.log1p(stake / (1 + np.exp(-logit)))).sum(0)
-    z[above] = np.sqrt(2 * np.maximum(gain, 0))
+    z.put(above, np.sqrt(2 * np.maximum(gain, 0)))
     return z
 
 

@@ -1,6 +1,7 @@
 """What predictions alone say: the precision to expect, and whether the rates still hold."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -24,14 +25,18 @@ class Seen:
     scored: Bools
     drift: Drift
     recall_held: Bools
+    """Where flags fell, whether the scores rule out lost recall as the cause."""
     estimates: Floats
     """If the baseline's rates hold."""
     hedged: Floats
     """The interval of precision if they may not."""
 
 
-def observe_live(now: Quadrants, fit: Fit, reference: Reference, confidence: float) -> Seen:
-    usable = ~np.isnan(baseline_rates(reference)[3]) & (now.total > 0)
+def observe_live(
+    now: Quadrants, flags: Change, fit: Fit, reference: Reference, confidence: float
+) -> Seen:
+    prevalence0 = baseline_rates(reference)[3]
+    usable = ~np.isnan(prevalence0) & (now.total > 0)
     # A baseline that says little about what its bins are made of cannot be fitted.
     usable &= reference.table.unknown.sum(1, keepdims=True) <= 0.01 * reference.own.total
     prevalence = fit.prevalence[:, reported(fit.prevalence.shape[1])]
@@ -43,7 +48,8 @@ def observe_live(now: Quadrants, fit: Fit, reference: Reference, confidence: flo
     )
     spread = reference.dispersion
     drift = measure_drift(fit, np.maximum(spread.scores / spread.bursts, 1).max(1))
-    recall_held = rules_out_lost_recall(fit, baseline_rates(reference)[3])
+    fell, recall_held = (flags.z < -DOUBT).any(1), np.zeros(len(usable), bool)
+    recall_held[fell] = rules_out_lost_recall(fit[fell], prevalence0[fell])
     return Seen(
         usable, usable & fit.scored[:, None], drift, recall_held[:, None], estimates, hedged
     )
@@ -101,7 +107,7 @@ def judge_live(
 
 def _expected(prevalence: Floats, fit: Fit, reference: Reference, confidence: float) -> Floats:
     total = reference.table.predictions.sum(1)[:, None, None]
-    at_mix = fit.shapes.sum(2) * fit.prevalence[:, None, :, 0] * total
+    at_mix = np.einsum("rtpb,rt->rpt", fit.shapes, fit.prevalence[..., 0]) * total
     today = replace(reference.table, known=at_mix, unknown=0 * reference.table.unknown)
     factor = factor_interval(standardise(reference.table, reference.own, today), confidence)
 
@@ -110,10 +116,11 @@ def _expected(prevalence: Floats, fit: Fit, reference: Reference, confidence: fl
         expected = precision_at(prevalence, tpr, np.minimum(fpr * factor, 1))
         return [expected, expected - precision0]
 
-    inputs = [prevalence, factor, *np.moveaxis(reference.inputs, -2, 0)]
-    fixed = [interval[..., [0, 0, 0]] for interval in inputs]
-    by_prevalence = propagate(formula, inputs[:1] + fixed[1:])
-    by_rates = propagate(formula, fixed[:1] + inputs[1:])
+    rates = [factor, *np.moveaxis(reference.inputs, -2, 0)]
+    by_prevalence = propagate(
+        lambda moved: formula(moved, *(r[..., 0] for r in rates)), [prevalence]
+    )
+    by_rates = propagate(partial(formula, prevalence[..., 0]), rates)
     estimates = np.full((*prevalence.shape[:2], len(Of), 3), np.nan)
     estimates[..., Of.PREVALENCE, :] = prevalence
     # Prevalence was itself estimated with those rates, so the two errors can point the same way.

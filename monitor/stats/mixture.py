@@ -5,12 +5,13 @@ predicted class, and the fit is the usual correction of the flag rate.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri, rel_entr
 
-from monitor.stats.arrays import Bools, Floats, Ints, Rows, ratio, total_by
+from monitor.stats.arrays import Bools, Floats, Ints, Rows, ratio, sum_over, total_by
+from monitor.stats.linear import inner, mixed, normal_equations, times
 from monitor.stats.quadrants import scale_of
 from monitor.stats.table import Sample, Table
 
@@ -23,17 +24,16 @@ _ESTIMATED_WEIGHTS = 1.05
 """Widens the limits, whose formula takes the weights as known; alone it can cover only 93%."""
 
 
+def _depth(classes: int) -> int:
+    return 12 if classes == 2 else 3
+
+
 @dataclass(frozen=True)
 class Bins:
-    """Where the bins of each series and predicted class begin. They ignore the labels."""
+    """The bin of each score band, for each series and predicted class. They ignore the labels."""
 
-    starts: Ints
-    numbers: Ints
+    numbers: NDArray[np.uint8]
     classes: int
-
-    @property
-    def depth(self) -> int:
-        return 12 if self.classes == 2 else 3
 
     @classmethod
     def of(cls, baseline: Sample, series: int, classes: int) -> "Bins":
@@ -45,44 +45,30 @@ class Bins:
         total = np.bincount(side, count)
         at_or_above = np.cumsum(total)[side] - np.cumsum(count) + count
         left = np.maximum(at_or_above, _FEWEST_IN_TOP_BIN) / np.maximum(total[side], 1)
-        bins = cls(starts, np.maximum(np.log(left) / np.log(_SHRINK), 0).astype(np.int64), classes)
-        np.minimum(bins.numbers, bins.depth - 1, out=bins.numbers)
-        return bins
+        numbers = (np.log(left) / np.log(_SHRINK)).clip(0, _depth(classes) - 1).astype(np.uint8)
+        return cls(numbers.repeat(np.diff(starts, append=len(sides) * _BANDS)), classes)
 
     def find(self, sample: Sample, series: Ints) -> Ints:
-        return self.numbers[self._place(series[sample.row], sample.predicted, sample.band)]
-
-    def first_band(self, series: Ints, predicted: Ints, band: Ints) -> Ints:
-        """One band to stand for all those of a bin. No score stays no score."""
-        first = np.maximum(self._firsts[self._place(series, predicted, band)], 1)
-        return np.where(band > 0, first, 0)
-
-    @cached_property
-    def _firsts(self) -> Ints:
-        new = (np.diff(self.numbers, prepend=-1) != 0) | (self.starts % _BANDS == 0)
-        firsts: Ints = np.maximum.accumulate(self.starts * new) % _BANDS
-        return firsts
-
-    def _place(self, series: Ints, predicted: Ints, band: Ints) -> Ints:
-        keys = (series * self.classes + predicted) * _BANDS + band
-        return self.starts.searchsorted(keys, side="right") - 1
+        keys = (series.take(sample.row) * self.classes + sample.predicted) * _BANDS + sample.band
+        return self.numbers.take(keys).astype(np.int64)
 
     def histogram(self, sample: Sample, series: Ints) -> tuple[Floats, Bools]:
         """Predictions by row, predicted class and bin; and the rows with enough scores."""
-        shape = len(series), self.classes, self.depth
+        shape = len(series), self.classes, _depth(self.classes)
         index = sample.row, sample.predicted, self.find(sample, series)
         scored = total_by(shape, index, sample.count * (sample.band > 0))
         total = total_by(shape[:2], index[:2], sample.count)
-        enough = (scored.sum(2) >= ENOUGH_SCORED * total).all(1) & total.any(1)
+        with_score = sum_over(scored, 2)
+        enough: Bools = (with_score >= ENOUGH_SCORED * total).min(1) & (sum_over(total, 1) > 0)
         # The few without a score are spread like the rest.
-        spread = scored * ratio(total, scored.sum(2), 0)[..., None]
-        unbinned = total[..., None] * (np.arange(self.depth) == 0)
-        return np.where(enough[:, None, None], spread, unbinned), enough
+        spread = scored * ratio(total, with_score, 0)[..., None]
+        spread[~enough] = total[~enough, :, None] * (np.arange(shape[2]) == 0)
+        return spread, enough
 
 
 @dataclass(frozen=True)
 class Components(Rows):
-    """The baseline's weighted counts by row, predicted class, bin and true class."""
+    """The baseline's weighted counts by row, true class, predicted class and bin."""
 
     counts: Floats
     weight: Floats
@@ -105,7 +91,8 @@ class Components(Rows):
         overall = ratio(table.estimate, table.predictions[..., None], 0)[:, :, None]
         reviewed = mass.sum(3, keepdims=True)
         shares = np.where(reviewed > 0, ratio(mass, reviewed), overall)
-        return cls(shares * sizes[..., None], table.weight, scored)
+        counts = np.ascontiguousarray(np.moveaxis(shares * sizes[..., None], 3, 1))
+        return cls(counts, table.weight, scored)
 
 
 @dataclass(frozen=True)
@@ -119,7 +106,7 @@ class Fit(Rows):
     noise: Floats
     """The variance of the difference between each of those and its fitted share."""
     shapes: Floats
-    """P(predicted class, bin | true class)."""
+    """P(predicted class, bin | true class), with the true class on the axis after the row."""
     scored: Bools
 
 
@@ -133,47 +120,44 @@ def fit(
     """Iterated weighted least squares, with the baseline's own noise in the weights."""
     scored = scored & components.scored
     rows, classes, depth = histogram.shape
-    ones = np.ones(classes)  # a product is much faster than a sum over a short axis
-    observed = _unbin(histogram[..., None], scored).reshape(rows, -1)
-    counts = _unbin(components.counts, scored)
-    scale = scale_of(counts, (counts @ ones)[..., None], components.weight[..., None, None])
-    counts, scale = (
-        a.reshape(rows, -1, classes) for a in (counts, scale * bursts[:, None, None, None])
-    )
+    observed = _unbin(histogram, scored).reshape(rows, -1)
+    counts = _unbin(components.counts, scored).reshape(rows, classes, -1)
+    in_bin, weight = sum_over(counts, 1), components.weight.repeat(depth, 1)
+    scale = scale_of(counts, in_bin[:, None], weight[:, None])
 
-    total = np.maximum(observed.sum(1, keepdims=True), 1)
+    total = np.maximum(sum_over(observed, 1), 1)[:, None]
     observed, unit = observed / total, bursts[:, None] / total
-    used = (counts @ ones > 0) | (observed > 0)
-    sizes = np.maximum(counts.sum(1, keepdims=True), 1e-9)
-    shapes, units = counts / sizes, np.minimum(scale / sizes, 1)
+    used = (in_bin > 0) | (observed > 0)
+    sizes, bins_used = np.maximum(sum_over(counts, 2), 1e-9), np.count_nonzero(used, 1)
+    shapes = counts / sizes[..., None]
+    units = np.minimum(scale * (bursts[:, None] / sizes)[..., None], 1)
     # Two pseudo-counts for each class stand in for what the baseline was too small to show.
-    padded = shapes + units * ratio(2 * used, used.sum(1, keepdims=True), 0)[..., None]
-
+    padded = shapes + units * (used * ratio(2, bins_used, 0)[:, None])[:, None]
     noise0 = padded * units
 
     def weights(mix: Floats) -> tuple[Floats, Floats, Floats]:
         floored = np.maximum(mix, unit)
-        unit0 = ratio(_times(noise0, floored**2), _times(padded, floored), 1)
-        pooled = (observed * unit0 + _times(shapes, mix) * unit) / (unit + unit0)
+        unit0 = ratio(mixed(noise0, floored**2), mixed(padded, floored), 1)
+        pooled = (observed * unit0 + mixed(shapes, mix) * unit) / (unit + unit0)
         return unit0, pooled, (pooled + np.minimum(unit, unit0) / 2) * (unit + unit0)
 
-    mix = ratio(sizes[:, 0], sizes.sum(2))
+    mix = sizes / sum_over(sizes, 1)[:, None]
     for _ in range(3):
-        influence = least_squares(shapes, weights(mix)[2])
-        free = _times(influence, observed)
+        inverse, weighted = normal_equations(shapes, weights(mix)[2])
+        free = times(inverse, times(weighted, observed))
         mix = free.clip(0)
+    influence = inverse @ weighted
     noise = weights(mix)[2]
     # Classes that come out negative are dropped, and the rest are fitted again.
     outside = (free < 0).any(1)
     for _ in range(2):
-        kept = shapes[outside] * (mix[outside] > 0)[:, None]
-        mix[outside] = _times(least_squares(kept, noise[outside]), observed[outside]).clip(0)
+        kept = shapes[outside] * (mix[outside] > 0)[..., None]
+        inverse, weighted = normal_equations(kept, noise[outside])
+        mix[outside] = times(inverse, times(weighted, observed[outside])).clip(0)
     unit0, pooled, noise = weights(mix)
-    fitted = _times(shapes, mix)
-    deviance = 2 * (rel_entr(observed, pooled) / unit + rel_entr(fitted, pooled) / unit0).sum(
-        1
-    ).clip(0)
-    freedom = np.maximum(used.sum(1) - (mix > 0).sum(1), 1)
+    misfit = rel_entr(observed, pooled) / unit + rel_entr(mixed(shapes, mix), pooled) / unit0
+    deviance = 2 * sum_over(misfit, 1).clip(0)
+    freedom = np.maximum(bins_used - np.count_nonzero(mix > 0, 1), 1)
 
     mix = ratio(mix, mix.sum(1, keepdims=True), 0)
     # A shape that is slightly off misleads by more than chance would, however many the events.
@@ -189,29 +173,17 @@ def fit(
         freedom,
         observed.reshape(grid),
         noise,
-        shapes.reshape(*grid, -1),
+        shapes.reshape(rows, classes, classes, depth),
         scored,
     )
 
 
-def _times(matrix: Floats, vector: Floats) -> Floats:
-    return (matrix @ vector[..., None])[..., 0]
-
-
 def _unbin(counts: Floats, scored: Bools) -> Floats:
-    counts, first = counts.copy(), (np.arange(counts.shape[2]) == 0)[:, None]
-    counts[~scored] = counts[~scored].sum(2, keepdims=True) * first
+    if scored.all():
+        return counts
+    counts, first = counts.copy(), np.arange(counts.shape[-1]) == 0
+    counts[~scored] = sum_over(counts[~scored], -1)[..., None] * first
     return counts
-
-
-def least_squares(shapes: Floats, noise: Floats) -> Floats:
-    """The matrix that turns observed shares into class weights."""
-    weighted = (shapes / noise[..., None]).swapaxes(-1, -2)
-    gram = weighted @ shapes
-    ridge = np.eye(gram.shape[-1]) * (1e-12 * gram + 1e-30)
-    # `solve` takes several times as long over so many right-hand sides.
-    influence: Floats = np.linalg.inv(gram + ridge) @ weighted
-    return influence
 
 
 def _limits(
@@ -225,16 +197,16 @@ def _limits(
 ) -> tuple[Floats, Floats]:
     """Score limits: the variance is taken at each limit, since it grows with prevalence."""
     own = np.eye(mix.shape[1], dtype=bool)
-    response = influence @ shapes
+    response, squared = inner(influence, shapes), influence**2
 
-    def spread(amounts: Floats) -> Floats:
+    def spread(amounts: Floats, mean: Floats) -> Floats:
         """Of each class's estimate, from each true class."""
-        mean, size = influence @ amounts, amounts.sum(1)[:, None]
-        variance: Floats = influence**2 @ amounts - 2 * response * mean + response**2 * size
+        size = sum_over(amounts, 2)[:, None]
+        variance: Floats = inner(squared, amounts) - 2 * response * mean + response**2 * size
         return variance.clip(0)
 
     others = ratio((mix[:, None] + 1e-12) * ~own, ((mix[:, None] + 1e-12) * ~own).sum(2)[..., None])
-    window, baseline = spread(shapes), spread(noise0)
+    window, baseline = spread(shapes, response), spread(noise0, inner(influence, noise0))
     window_own, window_rest = window[:, own], (window * others).sum(2)
     baseline_own, baseline_rest = baseline[:, own], (baseline * others**2).sum(2)
     half_event = np.abs(influence).max(2) * unit / 2

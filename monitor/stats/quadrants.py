@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.stats.arrays import Bools, Floats, Ints, Rows, ratio
+from monitor.stats.arrays import Bools, Floats, Ints, Rows, ratio, sum_over
 from monitor.stats.table import Table
 
 _UNSEEN = 12
@@ -67,20 +67,22 @@ def scale_of(part: Floats, whole: Floats, weight: Floats) -> Floats:
 def one_against_rest(table: Table) -> Quadrants:
     classes = reported(table.predictions.shape[1])
     weight, unknown = table.weight[..., None], table.unknown[..., None]
+    estimated, known = (sum_over(cells, 2)[..., None] for cells in (table.estimate, table.known))
 
     def split(cells: Floats) -> tuple[Floats, Floats]:
         """Sums over the rows that predict the class, and over those that do not."""
         own = np.arange(cells.shape[1])[:, None] == classes
-        return (cells * own).sum(1), (cells * ~own).sum(1)
+        first, second = (np.einsum("rpc,pc->rc", cells, mask * 1.0) for mask in (own, ~own))
+        return first, second
 
     def counts(positive: bool) -> list[Count]:
         value, low = (
-            cells[..., classes] if positive else cells.sum(2, keepdims=True) - cells[..., classes]
-            for cells in (table.estimate, table.known)
+            cells[..., classes] if positive else total - cells[..., classes]
+            for cells, total in ((table.estimate, estimated), (table.known, known))
         )
         # An empty cell's scale matters most, so it is never left out of the average.
         size = low + weight / len(classes)
-        variance = size * scale_of(low, table.known.sum(2, keepdims=True), weight)
+        variance = size * scale_of(low, known, weight)
         scales = map(ratio, split(variance), split(size))
         parts = split(value), split(low), split(unknown), scales
         return [Count(*side) for side in zip(*parts, strict=True)]

@@ -6,7 +6,7 @@ cuts look at who was labelled, never at the labels, so they cannot favour a resu
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints, ranks, total_by
+from monitor.stats.arrays import Bools, Floats, Ints, ranks, ratio, total_by
 
 _CUT_DEVIANCE = 14.0
 """Chance passes this for about one group in fifty, and a needless cut only widens the bounds."""
@@ -20,6 +20,12 @@ def stratify(group: Ints, stretch: Ints, band: Ints, total: Floats, labelled: Fl
     stretch = ranks(stretch)
     leaf = ranks(_cut(group, np.stack([stretch, ranks(band)]), total, labelled))
     return _by_volume(leaf, stretch, total, labelled)
+
+
+def uneven(group: Ints, groups: int, place: Ints, total: Floats, labelled: Floats) -> Bools:
+    """By group: whether `stratify` would cut it along this one axis."""
+    gain, _ = _best_cut(group, groups, ranks(place), total, labelled)
+    return gain > _CUT_DEVIANCE
 
 
 def _by_volume(group: Ints, stretch: Ints, total: Floats, labelled: Floats) -> Ints:
@@ -66,13 +72,22 @@ def _cut(group: Ints, places: Ints, total: Floats, labelled: Floats) -> Ints:
 def _best_cut(
     group: Ints, groups: int, place: Ints, total: Floats, labelled: Floats
 ) -> tuple[Floats, Ints]:
+    """The deviance of each group's best cut, or 0 if it is surely too low; and its place."""
     shape = groups, int(place.max()) + 1
     size = total_by(shape, (group, place), total).cumsum(1)
     hits = total_by(shape, (group, place), labelled).cumsum(1)
-    left = _log_likelihood(hits, size)
-    right = _log_likelihood(hits[:, -1:] - hits, size[:, -1:] - size)
-    gain = 2 * (left + right - left[:, -1:])
-    return gain.max(1), gain.argmax(1)
+    all_size, all_hits = size[:, -1:], hits[:, -1:]
+    # The deviance is at most twice Pearson's statistic, which needs no logarithms.
+    rate = ratio(all_hits, all_size, 0)
+    bar = ratio(_CUT_DEVIANCE / 2 * rate * (1 - rate), all_size, 0)
+    row, column = np.nonzero((hits - size * rate) ** 2 > size * (all_size - size) * bar)
+    left_hits, left = hits[row, column], size[row, column]
+    both_hits, both = hits[row, -1], size[row, -1]
+    apart = _log_likelihood(left_hits, left) + _log_likelihood(both_hits - left_hits, both - left)
+    gain = np.zeros(shape)
+    gain[row, column] = 2 * (apart - _log_likelihood(both_hits, both))
+    cut = gain.argmax(1)
+    return gain[np.arange(groups), cut], cut
 
 
 def _log_likelihood(hits: Floats, size: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.stats.arrays import Floats, Ints, Rows, ranks, ratio, total_by
+from monitor.stats.arrays import Floats, Ints, Rows, ranks, ratio, sum_over, total_by
 from monitor.stats.strata import stratify
 
 
@@ -75,11 +75,11 @@ def tabulate(sample: Sample, rows: int, classes: int) -> Table:
     count, mass, square = (
         total_by(shape, index, amounts) for amounts in (sample.count, sample.mass, sample.square)
     )
-    predictions, unknown, below = count.sum(2), mass[..., 0], square[..., 0] * (classes == 2)
+    predictions, unknown, below = sum_over(count, 2), mass[..., 0], square[..., 0] * (classes == 2)
     mass, square = mass[..., 1:], square[..., 1:]
     # A look just under the threshold says next to nothing about all that is missed.
     mass[below[:, 0] > predictions[:, 0] / 2, 0] = 0
-    reviewed = mass.sum(2)
+    reviewed = sum_over(mass, 2)
     unknown, below = np.where(reviewed > 0, unknown, predictions), below * (reviewed > 0)
     share = ratio(mass, reviewed[..., None], 0)
     known = mass * ratio(predictions - unknown, reviewed, 0)[..., None]

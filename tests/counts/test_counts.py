@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import product
 
 import numpy as np
 from hypothesis import given, settings
@@ -20,7 +21,11 @@ def cases_of(rows, weight=1):
 
 
 def counted(history, series, start, end):
-    cells, found = history.cells(np.array([series]), start, end), Counter()
+    return by_cell(history.cells(np.array([series]), start, end))
+
+
+def by_cell(cells):
+    found = Counter()
     for predicted, label, count in zip(cells.predicted, cells.label, cells.count, strict=True):
         found[predicted, label] += count
     return found
@@ -50,6 +55,24 @@ def test_any_window_equals_a_brute_force_count_through_restarts(batches, step, f
     expected = Counter((p, label) for m, ts, p, label in kept if m == 1 and start <= ts < end)
     assert counted(history, series_of(1), start, end) == expected
     assert counted(history, series_of(1, 7), start, end) == expected
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.integers(0, 2**32), st.lists(st.tuples(*[st.integers(0, 9000)] * 2), min_size=1))
+def test_totals_of_long_spans_follow_every_change_to_the_counts(seed, spans):
+    rng, tally, kept = np.random.default_rng(seed), Tally(MINUTE), np.empty((0, 4), int)
+    spans = [(start * MINUTE, end * MINUTE) for start, end in spans]
+    series = series_of(np.array([0, 2]))
+    for size in (300, 2, 1):
+        rows = rng.integers([0, 0, 0, -1], [3, 150 * HOUR, 3, 3], (size, 4))
+        tally.add(cases_of(rows))
+        kept = np.vstack([kept, rows])
+        labels = tally.history().totals(series, spans, "unbanded")
+        bands = tally.history().totals(series, spans, "unlabelled")
+        for row, ((start, end), model) in enumerate(product(spans, (0, 2))):
+            own = [(p, y) for m, ts, p, y in kept.tolist() if m == model and start <= ts < end]
+            assert by_cell(labels[labels.row == row]) == Counter(own)
+            assert by_cell(bands[bands.row == row]) == Counter((p, min(y, 0)) for p, y in own)
 
 
 def test_a_checkpoint_stores_only_what_changed():

@@ -75,10 +75,13 @@ def test_plain_intervals_equal_scipys(table, confidence):
             assert row[name] is None
 
 
-def test_intervals_of_huge_counts_stay_exact():
-    _, lower, upper = clopper_pearson(np.array(3e8), np.array(7e8), 0.95)
-    assert lower == pytest.approx(stats.beta.ppf(0.025, 3e8, 7e8 + 1), abs=1e-8)
-    assert upper == pytest.approx(stats.beta.ppf(0.975, 3e8 + 1, 7e8), abs=1e-8)
+@quick
+@given(st.floats(0, 9), st.floats(0, 9), st.sampled_from([0.5, 0.95, 0.999]))
+def test_intervals_of_large_counts_stay_exact(hit_digits, miss_digits, confidence):
+    hits, misses, tail = 10**hit_digits, 10**miss_digits, (1 - confidence) / 2
+    _, lower, upper = clopper_pearson(np.array(hits), np.array(misses), confidence)
+    assert lower == pytest.approx(stats.beta.ppf(tail, hits, misses + 1), rel=1e-7)
+    assert upper == pytest.approx(stats.beta.isf(tail, hits + 1, misses), rel=1e-7, abs=1e-15)
 
 
 @quick
