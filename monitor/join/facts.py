@@ -71,6 +71,11 @@ def opaque(rows: Rows) -> Rows:
     return rows.view(f"V{rows.itemsize}")
 
 
+def pick(rows: Rows, field: str, at: Index) -> NDArray[Any]:
+    """Several times as fast as `rows[field][at]`, since the fields are not aligned."""
+    return np.ascontiguousarray(rows[field]).take(at)
+
+
 def concat(parts: list[Rows], kind: np.dtype[np.void]) -> Rows:
     parts = [part for part in parts if len(part)] or [np.empty(0, kind)]
     if len(parts) == 1:
@@ -79,7 +84,8 @@ def concat(parts: list[Rows], kind: np.dtype[np.void]) -> Rows:
 
 
 def keep(rows: Rows, mask: Mask) -> Rows:
-    return rows if mask.all() else rows.compress(mask)
+    kept = np.count_nonzero(mask)
+    return rows[len(rows) - kept :] if mask[len(rows) - kept :].all() else rows.compress(mask)
 
 
 def order_by(keys: NDArray[Any], bits: int = 64) -> Index:

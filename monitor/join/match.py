@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events import ANY_MODEL, NO_LABEL, RETRACTED, Cases
-from monitor.join.facts import REUSED, Index, Mask, Rows, Statuses, Times, order_by, spans
+from monitor.join.facts import REUSED, Index, Mask, Rows, Statuses, Times, order_by, pick, spans
 from monitor.join.repeats import model_keys
 from monitor.join.terms import Terms
 
@@ -33,12 +33,12 @@ class Pairs:
         self._predictions, self._outcome_count, self._terms = predictions, len(outcomes), terms
         p, o = _same_id(p_ids, predictions, o_ids, outcomes, 2 * terms.longest_life)
         self.prediction, self.outcome = p, o
-        model, code = predictions["model"][p], outcomes["label"][o]
+        model, code = pick(predictions, "model", p), pick(outcomes, "label", o)
         label = terms.class_of.take(model.astype(np.intp) * terms.class_of.shape[1] + code)
         self.known: Mask = (label != NO_LABEL) | (code == RETRACTED)
         """The label is one of the model's classes, or a retraction."""
-        self._delay = outcomes["ts"][o] - predictions["ts"][p]
-        self._fits: Mask = self.known & (np.abs(self._delay) <= terms.horizon(predictions).take(p))
+        self._delay = pick(outcomes, "ts", o) - pick(predictions, "ts", p)
+        self._fits: Mask = self.known & (np.abs(self._delay) <= terms.horizon(predictions)[p])
         self._answer = answer(self._delay, label)
 
     def usable(self, status: Statuses) -> Mask:
@@ -103,8 +103,10 @@ def _same_id(
     else:
         o, at = spans((np.cumsum(counts) - counts).take(o_ids), each)
         p = order_by(p_ids, bits=32).take(at)
-    model = outcomes["model"][o]
-    meant = (model == ANY_MODEL) | (model == predictions["model"][p])
+    if (outcomes["model"] == ANY_MODEL).all():
+        return p, o
+    model = pick(outcomes, "model", o)
+    meant = (model == ANY_MODEL) | (model == pick(predictions, "model", p))
     return (p, o) if meant.all() else (p[meant], o[meant])
 
 

@@ -18,9 +18,10 @@ def model_keys(group: Index, rows: Rows) -> Index:
 
 def _contested(group: Index, rows: Rows) -> tuple[Index, Index]:
     """The rows whose model and id are not theirs alone, and a key for that pair."""
-    at = np.flatnonzero(np.bincount(group).take(group) > 1)
-    if not len(at):
-        return at, at
+    sizes = np.bincount(group)
+    if sizes.max(initial=0) <= 1:
+        return group[:0], group[:0]
+    at = np.flatnonzero(sizes.take(group) > 1)
     keys = model_keys(group, rows)[at]
     order = np.argsort(keys)
     repeated = ~changes(keys[order])

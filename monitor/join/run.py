@@ -47,7 +47,7 @@ def _layout(kind: np.dtype[np.void], count: int) -> tuple[int, int]:
     return -(-count * kind.itemsize // 8) * 8, count // ROWS_PER_SLOT + 1
 
 
-def median(times: Times) -> int:
+def _median(times: Times) -> int:
     return int(np.sort(times)[len(times) // 2])
 
 
@@ -93,7 +93,7 @@ class Run:
             file.write(filters.data)
             file.write(np.cumsum(sizes, out=sizes).data)
         # Ids are hashes, so the first rows are a random sample.
-        return cls(path, kind, count, Expiry(median(expiry(first)), last))
+        return cls(path, kind, count, Expiry(_median(expiry(first)), last))
 
     def find(self, ids: Ids, bits: Ids) -> tuple[Index, Rows]:
         """All rows with these ids, and for each the position of its id."""

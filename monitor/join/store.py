@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.join.facts import Ids, Index, Rows, concat, keep, opaque, order_by, widen
 from monitor.join.folder import Folder
-from monitor.join.run import CHUNK, Expiry, ExpiryOf, Run, filter_bits, median
+from monitor.join.run import CHUNK, Expiry, ExpiryOf, Run, filter_bits
 from monitor.join.table import INDEX_BYTES, MAX_ROWS, Table
 from monitor.times import NEVER
 
@@ -58,12 +58,7 @@ class Store:
 
     def free_expired(self) -> None:
         """Drops what has all expired, and rewrites what half has: a short horizon beside a long."""
-        rows = self._table.rows
-        if len(rows) and median(self._expiry(rows[:: len(rows) // SAMPLE + 1])) < self.floor:
-            self._table = Table(self._kind, self._capacity)
-            self._drop_log()
-            for start in range(0, len(rows), CHUNK):
-                self._table.add(self._live(rows[start : start + CHUNK]))
+        self._trim_table()
         for run in [run for run in self._runs if run.expiry.last < self.floor]:
             self._replace([run], [])
         # One at a time, so that a leap of the clock does not stall ingest.
@@ -109,6 +104,18 @@ class Store:
 
     def _live(self, rows: Rows) -> Rows:
         return keep(rows, self._expiry(rows) >= self.floor)
+
+    def _trim_table(self) -> None:
+        """Drops the oldest rows, as far as most have expired. The others move to the end."""
+        rows = self._table.rows
+        stride = len(rows) // SAMPLE + 1
+        gain = np.where(self._expiry(rows[::stride]) < self.floor, stride, -stride).cumsum()
+        if len(rows) and gain.max() >= len(rows) / 4:
+            count = min((int(gain.argmax()) + 1) * stride, len(rows))
+            live = self._live(rows[:count]).copy()
+            self._table.drop_first(count)
+            self._table.add(live)
+            self._drop_log()
 
     def _drop_log(self) -> None:
         if self._log:

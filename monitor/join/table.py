@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.join.facts import Ids, Index, Rows, changes, opaque, order_by
+from monitor.join.facts import Ids, Index, Rows, changes, concat, opaque
 
 # A link is a row number above an 8-bit Bloom filter of the chain from that row on, which ends
 # most searches without a look at a row.
@@ -42,21 +42,32 @@ class Table:
         self._count = 0
         self._heads.fill(0)
 
+    def drop_first(self, count: int) -> None:
+        """Links lead from newer rows to older ones, so these are only ever the ends of chains."""
+        rest, cut = self._count - count, np.uint32(count << 8)
+        opaque(self._rows)[:rest] = opaque(self.rows)[count:]
+        self._next[:rest] = self._next[count : self._count]
+        self._count = rest
+        for links in (self._heads, self._next[:rest]):
+            np.maximum(links, cut, out=links)
+            links -= cut
+
     def find(self, ids: Ids) -> tuple[Index, Rows]:
         """All rows with these ids, and for each the position of its id."""
         bits, links = _filter_bit(ids), self._heads.take(self._slots(ids))
         asking = np.flatnonzero(links & bits != 0)
         links = links.take(asking)
-        owners, found = [asking[:0]], [asking[:0]]
+        owners, found = [asking[:0]], []
         while len(asking):
             at = (links >> 8).astype(np.intp)
-            hit = np.flatnonzero(self._rows["id"][at] == ids.take(asking))
+            rows = self._rows.take(at)
+            hit = np.flatnonzero(rows["id"] == ids.take(asking))
             owners.append(asking.take(hit))
-            found.append(at.take(hit))
+            found.append(rows.take(hit))
             links = self._next.take(at)
             more = np.flatnonzero(links & bits.take(asking) != 0)
             asking, links = asking.take(more), links.take(more)
-        return np.concatenate(owners), self._rows.take(np.concatenate(found))
+        return np.concatenate(owners), concat(found, self._rows.dtype)
 
     def _slots(self, ids: Ids) -> Index:
         return (ids >> self._shift).view(np.intp)
@@ -74,12 +85,14 @@ class Table:
         before = self._next[start:end] = self._heads.take(slots)
         links = np.arange(start, end, dtype=np.uint32) << 8 | before & _FILTER | _filter_bit(ids)
         self._heads[slots] = links
-        # Where new rows share a slot only one got it. The others go in front of that one.
+        # Where new rows share a slot only one got it. They are chained anew, newest first.
         if len(lost := np.flatnonzero(self._heads.take(slots) != links)):
-            lost = lost[order_by(slots[lost], bits=32)]
-            slots, first = slots[lost], changes(slots[lost])
-            before = self._heads[slots]
-            links = links[lost] | np.where(first, before & _FILTER, _FILTER)
-            self._next[start + lost] = np.where(first, before, np.roll(links, 1))
+            won = (self._heads.take(slots.take(lost)) >> 8).astype(np.intp) - start
+            rivals = np.sort((slots.take(lost) << 32 | [lost, won]).ravel())
+            rivals = rivals[changes(rivals)]
+            slots, rows = rivals >> 32, rivals & 0xFFFFFFFF
+            first = changes(slots)
+            links = links.take(rows) | ~first * _FILTER
+            self._next[start + rows] = np.where(first, before.take(rows), np.roll(links, 1))
             last = np.roll(first, -1)
             self._heads[slots[last]] = links[last]

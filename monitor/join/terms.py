@@ -103,6 +103,9 @@ class Terms:
 
     def _look_up(self, table: Times, rows: Rows) -> Times:
         if len(self._since) == 1:
+            # Mostly every model has the longest horizon, and no row needs a look.
+            if (table[0, : len(self._catalog.models)] == table[0, -1]).all():
+                return np.full(len(rows), table[0, -1])
             return table.ravel().take(rows["model"], mode="clip")
         era = np.searchsorted(self._since, rows["ts"], side="right") - 1
         found: Times = table[era, np.minimum(rows["model"], table.shape[1] - 1)]
