@@ -33,7 +33,12 @@ class Columns:
         return len(next(iter(vars(self).values())))
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
+        columns = vars(self).values()
+        if isinstance(rows, slice):
+            return type(self)(*(column[rows] for column in columns))
+        # Positions are found once, and `take` is faster than indexing.
+        positions = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        return type(self)(*(column.take(positions, 0) for column in columns))
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.bands import coarsen
-from monitor.events import NO_LABEL, NO_SEGMENT, SLOW, UNCOUNTED, Cases, Columns
+from monitor.events import NO_SEGMENT, Columns
 
 Keys = NDArray[np.uint64]
 Ints = NDArray[np.int64]
@@ -18,7 +17,8 @@ class Bits(NamedTuple):
     width: int
 
     def put(self, values: NDArray[Any] | int) -> Keys:
-        return np.asarray(values).astype(np.uint64) << np.uint64(self.shift)
+        keys: Keys = np.left_shift(values, self.shift, dtype=np.uint64, casting="unsafe")
+        return keys
 
     def get(self, keys: Keys) -> Ints:
         return ((keys >> np.uint64(self.shift)) & np.uint64(2**self.width - 1)).view(np.int64)
@@ -81,16 +81,6 @@ class Cells(Columns):
     """The outcome came after the flags' own `settle`; among delays, after the horizon."""
 
 
-def keys_of(cases: Cases, slot: Ints) -> Keys:
-    """The cells that the cases fall in: their model's, their segments' and their delay's."""
-    kind, counted = MODEL.put(cases.model) | PREDICTED.put(cases.predicted), cases.band != UNCOUNTED
-    timed = kind | LABEL.put(cases.label + 1) | SLOT.put(slot)
-    keys = [(timed | BAND.put(cases.band))[counted]]
-    if cases.segments.size:
-        coarse = timed | BAND.put(coarsen(cases.band * counted))
-        keys += [(coarse | SEGMENT.put(s))[s != NO_SEGMENT] for s in cases.segments.T]
-    labelled = cases.label != NO_LABEL
-    label = (cases.label - SLOW * (counted & (cases.label >= SLOW)))[labelled]
-    band = np.log2(np.maximum(cases.delay[labelled], 0) + 1) * _DELAY_BANDS_PER_DOUBLING
-    keys.append(kind[labelled] | LABEL.put(label + 1) | SEGMENT.put(DELAYS) | BAND.put(band))
-    return np.concatenate(keys)
+def delay_band(delay: Ints) -> NDArray[np.uint16]:
+    band: NDArray[np.float64] = np.log2(np.maximum(delay, 0) + 1) * _DELAY_BANDS_PER_DOUBLING
+    return band.astype(np.uint16)

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from monitor.counts.cells import DELAYS, SERIES, SLOT, keys_of, segment_of
+from monitor.counts.cells import DELAYS, SERIES, SLOT, segment_of
+from monitor.counts.counting import by_page, count
 from monitor.counts.history import History, page_span
 from monitor.counts.page import EMPTY, Page
 from monitor.events import Cases
 from monitor.times import NEVER
 
-_FOLD_AT = 200_000
+_COUNT_AT = 50_000
+_FOLD_AT = 500_000
 
 
 class Tally:
@@ -21,7 +23,8 @@ class Tally:
         self._pages = dict(pages)
         self._fine_since = fine_since
         self._pending: list[Cases] = []
-        self._pending_rows = 0
+        self._unfolded: dict[int, list[Page]] = defaultdict(list)
+        self._pending_rows = self._unfolded_cells = 0
         self.first_seen: dict[int, int] = {}
         """The first step with a prediction, by series."""
 
@@ -29,8 +32,11 @@ class Tally:
         if len(cases):
             self._pending.append(cases)
             self._pending_rows += len(cases)
-        # Folding costs a pass over each page touched, so small batches share one.
-        if self._pending_rows >= _FOLD_AT:
+        # Counting has a fixed cost, which small batches share.
+        if self._pending_rows >= _COUNT_AT:
+            self._count()
+        # Folding costs a pass over each page touched.
+        if self._unfolded_cells >= _FOLD_AT:
             self._fold()
 
     def history(self) -> History:
@@ -47,25 +53,20 @@ class Tally:
                 self._pages[begin] = self._pages[begin].coarse()
         self._fine_since = max(self._fine_since, coarse_before)
 
-    def _fold(self) -> None:
-        if not self._pending:
-            return
-        cases = Cases.concat(self._pending)
-        self._pending, self._pending_rows = [], 0
+    def _count(self) -> None:
+        if self._pending:
+            for begin, cases in by_page(Cases.concat(self._pending), self.span):
+                parts = list(count(cases, begin, self._step))
+                self._unfolded[begin] += parts
+                self._unfolded_cells += sum(map(len, parts))
+            self._pending, self._pending_rows = [], 0
 
-        # Within a group of one page and one sign, counting is a plain sort of the keys.
-        group = cases.ts // self.span * 2 + (cases.weight < 0)
-        group -= group.min()
-        order = np.argsort(group.astype(np.min_scalar_type(group.max())), kind="stable")
-        changes: dict[int, list[Page]] = defaultdict(list)
-        for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
-            part = cases[rows]
-            begin = int(part.ts[0] - part.ts[0] % self.span)
-            keys = keys_of(part, (part.ts - begin) // self._step)
-            keys, counts = np.unique(keys, return_counts=True)
-            changes[begin].append(Page(keys, counts * part.weight[0]))
-        for begin, parts in changes.items():
+    def _fold(self) -> None:
+        self._count()
+        for begin, parts in self._unfolded.items():
             self.merge(begin, Page.sum(parts))
+        self._unfolded.clear()
+        self._unfolded_cells = 0
 
     def merge(self, begin: int, change: Page) -> None:
         """Add counts to the page that starts at `begin`."""

@@ -2,9 +2,11 @@ from collections import Counter
 from itertools import product
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.bands import coarsen
 from monitor.counts.cells import series_of
 from monitor.counts.journal import Journal
 from monitor.counts.tally import Tally
@@ -73,6 +75,20 @@ def test_totals_of_long_spans_follow_every_change_to_the_counts(seed, spans):
             own = [(p, y) for m, ts, p, y in kept.tolist() if m == model and start <= ts < end]
             assert by_cell(labels[labels.row == row]) == Counter(own)
             assert by_cell(bands[bands.row == row]) == Counter((p, min(y, 0)) for p, y in own)
+
+
+@pytest.mark.parametrize("highest", [(1, 3, 1, 9), (3999, 59_999, 999, 500)])
+def test_the_largest_codes_keep_to_their_own_cells(highest):
+    rng, tally = np.random.default_rng(0), Tally(MINUTE)
+    model, segment, predicted, band = (rng.choice([1, most], 500) for most in highest)
+    label, ts = rng.choice([-1, highest[2]], 500), rng.choice([0, 59 * MINUTE], 500)
+    tally.add(Cases(model, ts, predicted, band, segment[:, None], label, 0 * ts, 0 * ts + 1))
+    for own, bands in ((series_of(model), band), (series_of(model, segment), coarsen(band))):
+        series = np.unique(own)
+        cells = tally.history().cells(series, 0, HOUR, by_step=True)
+        found = np.stack([series[cells.row], cells.ts, cells.predicted, cells.band, cells.label], 1)
+        given = Counter(zip(own, ts, predicted, bands, label, strict=True))
+        assert dict(zip(map(tuple, found), cells.count, strict=True)) == given
 
 
 def test_a_checkpoint_stores_only_what_changed():

@@ -1,0 +1,75 @@
+"""From cases to the cells that they fall in."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.bands import coarsen
+from monitor.counts.cells import (
+    BAND,
+    DELAYS,
+    LABEL,
+    MODEL,
+    PREDICTED,
+    SEGMENT,
+    SLOT,
+    Bits,
+    delay_band,
+)
+from monitor.counts.page import Page
+from monitor.events import NO_LABEL, NO_SEGMENT, SLOW, UNCOUNTED, Cases
+
+Fields = dict[Bits, NDArray[Any]]
+
+
+def by_page(cases: Cases, span: int) -> Iterator[tuple[int, Cases]]:
+    first = int(cases.ts.min()) // span
+    if cases.ts.max() // span == first:
+        yield first * span, cases
+        return
+    page = cases.ts // span - first
+    order = np.argsort(page.astype(np.min_scalar_type(page.max())), kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(page.take(order))) + 1):
+        yield (first + int(page[rows[0]])) * span, cases[rows]
+
+
+def count(cases: Cases, begin: int, step: int) -> Iterator[Page]:
+    """The cells of one page's cases: their model's, their segments' and their delay's."""
+    slot, counted = ((cases.ts - begin) // step).astype(np.uint8), cases.band != UNCOUNTED
+    kind: Fields = {MODEL: cases.model, PREDICTED: cases.predicted}
+    timed: Fields = {LABEL: cases.label + 1, SLOT: slot}
+    back = cases.weight < 0
+    yield from _count(kind | timed | {BAND: cases.band}, back, counted)
+    for segment in cases.segments.T:
+        coarse: Fields = {SEGMENT: segment, BAND: coarsen(cases.band * counted)}
+        yield from _count(kind | timed | coarse, back, segment != NO_SEGMENT)
+    label = cases.label - (counted & (cases.label >= SLOW)) * np.int16(SLOW)
+    delayed: Fields = {LABEL: label + 1, BAND: delay_band(cases.delay)}
+    for delays in _count(kind | delayed, back, cases.label != NO_LABEL):
+        yield Page(delays.keys | SEGMENT.put(DELAYS), delays.counts)
+
+
+def _count(fields: Fields, back: NDArray[np.bool_], wanted: NDArray[np.bool_]) -> Iterator[Page]:
+    """Cases that are taken `back` count as −1.
+
+    Each field is packed into just the bits that it needs here. That is seldom over 32 in all, and
+    such numbers sort in a third of the time.
+    """
+    widths = {bits: int(column.max()).bit_length() for bits, column in fields.items()}
+    narrow = sum(widths.values()) <= 32
+    packed: NDArray[Any] = np.zeros(len(back), np.uint32 if narrow else np.uint64)
+    places, shift = {}, 0
+    for bits in sorted(fields):
+        if widths[bits]:
+            packed |= np.left_shift(fields[bits], shift, dtype=packed.dtype, casting="unsafe")
+            places[bits], shift = Bits(shift, widths[bits]), shift + widths[bits]
+
+    for sign, chosen in ((1, wanted & ~back), (-1, wanted & back)):
+        if chosen.any():
+            distinct, counts = np.unique(packed[chosen], return_counts=True)
+            keys, wide = np.zeros(len(distinct), np.uint64), distinct.astype(np.uint64)
+            for bits, place in places.items():
+                keys |= bits.put(place.get(wide))
+            yield Page(keys, sign * counts)
