@@ -37,7 +37,6 @@ def replay(
     from monitor.engine import Engine
     from monitor.join import Join
     from monitor.logs import set_up_logs
-    from monitor.outputs.account.postmortem import Postmortem
     from monitor.outputs.progress import progress_bar
     from monitor.outputs.timeline import Timeline, loose_ends, summary
     from monitor.replay import Replay
@@ -70,7 +69,10 @@ def replay(
             catalog, stack.enter_context(closing(Join(catalog))), given_baselines(catalog)
         )
         timeline, encoder = Timeline(), msgspec.json.Encoder()
-        postmortem = Postmortem(engine.ledger)
+        if html:
+            from monitor.outputs.account.postmortem import Postmortem
+
+            postmortem = Postmortem(engine.ledger)
         with progress_bar("Replaying") as show:
             for readings in Replay(engine, interval).run(stream):
                 show(stream.progress)

@@ -10,6 +10,7 @@ from itertools import count
 from operator import itemgetter
 from typing import Any, Protocol, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +27,10 @@ ABSENT: Any = float("nan")
 _NUMBERS = {float, int}
 _CONTAINERS = {list, tuple, dict}
 _STRETCH = 64
+_MESSAGEPACK_NUMBERS = {
+    tag: np.dtype([("tag", "u1"), ("number", kind)])
+    for tag, kind in {0xCB: ">f8", 0xCE: ">u4", 0xCF: ">u8"}.items()
+}
 
 
 def text_of(value: object) -> str:
@@ -144,9 +149,8 @@ class Values:
         if self.absent or self._constant():
             return np.zeros(len(values), np.intp), values[:1]
         if type(values[0]) is int:
-            with suppress(TypeError, ValueError):  # Numbers below 256 are their own index.
-                codes = _small(values)
-                return codes, [n if used else ABSENT for n, used in enumerate(np.bincount(codes))]
+            with suppress(TypeError, ValueError):
+                return own_index(_small(values))
         index: dict[Any, int] = defaultdict(count().__next__)
         try:
             places = itemgetter(*values)(index)
@@ -160,6 +164,8 @@ class Values:
             return np.full(len(values), np.nan), NO_ROWS
         if type(values[0]) not in _NUMBERS and not _NUMBERS & set(map(type, values)):
             return np.full(len(values), np.nan), np.arange(len(values))
+        if (uniform := _of_one_kind(values)) is not None:
+            return uniform, NO_ROWS
         rest: list[int] = []
         floats = np.frombuffer(bytearray(_pack(values, 0, rest)))
         zero_or_one = np.flatnonzero((floats == 0) | (floats == 1)).tolist()
@@ -195,8 +201,32 @@ class Values:
         return codes, distinct + [values[row] for row in rows]
 
 
+def own_index(numbers: NDArray[np.intp]) -> Categories:
+    """Small whole numbers need no look-up."""
+    return numbers, [n if used else ABSENT for n, used in enumerate(np.bincount(numbers).tolist())]
+
+
 def _small(numbers: Sequence[int]) -> NDArray[np.intp]:
     return np.frombuffer(bytearray(numbers), np.uint8).astype(np.intp)
+
+
+def _of_one_kind(values: list[Any]) -> NDArray[np.float64] | None:
+    """If the values are all floats, or all whole numbers of one size.
+
+    MessagePack writes such a list as a table of one tag and one number a row, and msgspec does so
+    several times as fast as numpy or `struct` go through it.
+    """
+    if type(values[0]) not in _NUMBERS:
+        return None
+    with suppress(OverflowError, TypeError, ValueError, RecursionError):
+        data = msgspec.msgpack.encode(values)
+        start = {0xDC: 3, 0xDD: 5}.get(data[0], 1)
+        kind = _MESSAGEPACK_NUMBERS.get(data[start])
+        if kind and len(data) == start + len(values) * kind.itemsize:
+            rows = np.frombuffer(data, kind, offset=start)
+            if (rows["tag"] == data[start]).all():
+                return rows["number"].astype(np.float64)
+    return None
 
 
 def _pack(values: list[Any], start: int, rest: list[int]) -> bytes:

@@ -45,11 +45,15 @@ def _whole_floats(text: NDArray[np.uint8]) -> Mask:
 
 def _hash(text: NDArray[np.uint8]) -> NDArray[np.uint64]:
     count, length = text.shape
-    width = -(-length // 8)
-    padded = np.zeros((count, width * 8), np.uint8)
-    padded[:, :length] = text
-    salts = _mix((np.arange(width, dtype=np.uint64) + np.uint64(length << 32)) * _GOLDEN)
-    words = np.bitwise_xor(padded.view("<u8").T, salts[:, None], order="C")
+    whole, rest = divmod(length, 8)
+    words = np.empty((whole + bool(rest), count), np.uint64)
+    words[:whole] = text[:, : whole * 8].view("<u8").T
+    if rest:
+        # The last eight bytes, less those that the word before has.
+        tail = text[:, -8:] if whole else np.pad(text, [(0, 0), (8 - rest, 0)])
+        words[whole] = tail.view("<u8")[:, 0] >> np.uint64(64 - 8 * rest)
+    salts = _mix((np.arange(len(words), dtype=np.uint64) + np.uint64(length << 32)) * _GOLDEN)
+    words ^= salts[:, None]
     sums: NDArray[np.uint64] = _mix(words).sum(axis=0)
     sums[sums == NO_ID] += np.uint64(1)
     return sums

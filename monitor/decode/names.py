@@ -45,6 +45,8 @@ class Memo(dict[Any, int]):
             codes = list(map(self.__getitem__, values))
         except TypeError:
             codes = [self._code_of(v) if isinstance(v, list | dict) else self[v] for v in values]
+        if len(set(codes)) == 1:
+            return np.full(len(index), codes[0], np.intp)
         return np.array(codes, np.intp).take(index)
 
     def _has_news(self, values: list[Any]) -> bool:

@@ -82,7 +82,9 @@ class Selector:
     def select(self, table: Table, readable: Mask, tombstones: Mask, rejects: Rejects) -> Selection:
         mapping = self._mapping
         live = readable & self._matches(table, mapping.where)
-        retracts = live & self._matches(table, mapping.retract) if mapping.retract else live & False
+        retracts = np.zeros_like(live)
+        if mapping.retract:
+            retracts = live & self._matches(table, mapping.retract)
         if mapping.tombstones == "retract" and "label" in self._sources:
             live, retracts = live | tombstones, retracts | tombstones
         rows = Selection(table, self, rejects, np.arange(len(table)), live, retracts, {})

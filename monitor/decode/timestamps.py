@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.mapping import DateOrder
-from monitor.decode.columns import Column, text_of
+from monitor.decode.columns import NO_ROWS, Column, text_of
 from monitor.labels import is_blank
 from monitor.times import MINUTE, NEVER, from_datetime
 
@@ -113,10 +113,11 @@ def _may_be_compact(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 def _from_epoch(numbers: NDArray[np.float64]) -> NDArray[np.int64]:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
-    valid = (numbers >= 0) & (numbers < 1e20)
-    odd = np.flatnonzero(~valid)
-    usable = numbers.copy()
-    usable[odd] = numbers[valid.argmax()] if valid.any() else 0
+    usable, odd = numbers, NO_ROWS
+    if not (numbers.min(initial=0) >= 0 and numbers.max(initial=0) < 1e20):
+        valid = (numbers >= 0) & (numbers < 1e20)
+        odd = np.flatnonzero(~valid)
+        usable = np.where(valid, numbers, numbers[valid.argmax()] if valid.any() else 0)
     least, most = np.searchsorted(
         _UNIT_ENDS, [usable.min(initial=1e20), usable.max(initial=0)], "right"
     )

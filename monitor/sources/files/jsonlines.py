@@ -20,7 +20,7 @@ class JsonLines:
     def __init__(self, name: str, file: IO[bytes], max_bytes: int) -> None:
         self._name, self._file, self._max_bytes = name, file, max_bytes
         names: dict[str, Any] = {}
-        for line in next(self._blocks(), b"").split(b"\n")[:200]:
+        for line in next(self._blocks(), b"").split(b"\n", 200)[:200]:
             with suppress(*UNREADABLE, TypeError):
                 names |= {**json.loads(line)}
         self.columns = list(names)
@@ -29,12 +29,12 @@ class JsonLines:
         parser = BodyParser(path[1:] for path in paths if path[0] == BODY)
         first = 1
         for block in self._blocks():
-            lines = 1 + np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            # Only the first line can be longer than what is read at a time.
-            small = lines > 1 and max(_BLOCK, block.find(b"\n")) <= self._max_bytes
+            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            longest = np.diff(ends, prepend=-1, append=len(block)).max() - 1
+            small = len(ends) and longest <= self._max_bytes
             bodies = parser.parse_lines(block) if small else []
             unread: dict[int, str] = {}
-            if len(bodies) != lines:
+            if len(bodies) != len(ends) + 1:
                 values, large = drop_large(block.split(b"\n"), self._max_bytes)
                 bodies, unread = parser.parse(values)
                 unread |= large
@@ -48,9 +48,13 @@ class JsonLines:
         while block := self._file.read(_BLOCK):
             block = block if b"\n" in block else block.replace(b"\r", b"\n")
             # Only enough of an oversized line is kept for it to be refused.
-            lines, _, unfinished = (unfinished[: self._max_bytes + 1] + block).rpartition(b"\n")
-            if lines:
+            unfinished = unfinished[: self._max_bytes + 1]
+            if (end := block.rfind(b"\n")) < 0:
+                unfinished += block
+                continue
+            if lines := unfinished + memoryview(block)[:end]:
                 yield lines
+            unfinished = block[end + 1 :]
         if unfinished:
             yield unfinished
 

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import IO
 
@@ -29,9 +30,14 @@ class Parquet:
         needed = {column_for(path, self.columns)[0] for path in paths}
         columns = [name for name in self.columns if name in needed]
         first = 1
-        for batch in self._parquet.iter_batches(_ROWS, columns=columns, use_threads=False):
-            yield ArrowTable(batch, self.columns, partial(self._position, first)), {}
-            first += batch.num_rows
+        batches = self._parquet.iter_batches(_ROWS, columns=columns, use_threads=False)
+        # Arrow lets go of the interpreter, so it can unpack one batch while we decode another.
+        with ThreadPoolExecutor(1) as ahead:
+            following = ahead.submit(next, batches, None)
+            while (batch := following.result()) is not None:
+                following = ahead.submit(next, batches, None)
+                yield ArrowTable(batch, self.columns, partial(self._position, first)), {}
+                first += batch.num_rows
 
     def _position(self, first: int, row: int) -> str:
         return f"{self._name} row {first + row}"

@@ -1,0 +1,27 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from monitor.decode.columns import Values
+
+KINDS = [
+    st.floats(),
+    st.integers(2**16, 2**32 - 1),
+    st.integers(2**32, 2**64 - 1),
+    st.integers(-(2**70), 2**70),
+    st.sampled_from([True, None, "12345678", "\ud800", b"\xcb" * 7, [1.5], {"a": 1}]),
+]
+columns = st.lists(st.sampled_from(KINDS), min_size=1, max_size=2).flatmap(
+    lambda kinds: st.lists(st.one_of(kinds), min_size=1, max_size=40)
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(columns, st.sampled_from([1, 1, 1, 2000]))
+def test_a_column_gives_its_numbers_and_says_where_it_holds_something_else(values, times):
+    values = values * times
+    numbers, rest = Values(values).numbers()
+    is_number = [type(value) in (int, float) for value in values]
+    assert rest.tolist() == [row for row, found in enumerate(is_number) if not found]
+    expected = [float(v) if found else np.nan for v, found in zip(values, is_number, strict=True)]
+    np.testing.assert_array_equal(numbers, expected)
