@@ -25,8 +25,10 @@ SCRAPE_INTERVAL = 15
 
 
 def wide(models, segment_values):
-    names = [f"model-{n}" for n in range(models)] + ["model-0"] * segment_values
-    segments = [("", "")] * models + [("merchant", str(n)) for n in range(segment_values)]
+    """Each model has that many segments."""
+    parts = [("", ""), *(("merchant", str(n)) for n in range(segment_values))]
+    names = [f"model-{n}" for n in range(models) for _ in parts]
+    segments = parts * models
     shapes = product((HOUR, DAY, 7 * DAY), ("settled", "live"))
     changed = np.arange(len(names)) % 100 == 0
     verdict = np.where(changed, VERDICTS.index("model_change"), VERDICTS.index("stable"))
@@ -71,6 +73,7 @@ def main():
     with get_context("spawn").Pool(1) as client:
         for name, shape, segments, repeats in (
             ("100 models", (100, 0), "all", 21),
+            ("100 models, with 4 segment values each", (100, 4), "all", 21),
             ("1,000 models", (1000, 0), "all", 5),
             ("10,000 segment values", (1, 10_000), "all", 3),
             ("The same, 1% changed, only those served", (1, 10_000), "changed", 5),

@@ -5,12 +5,12 @@ to the threads that run the Flask app. So a slow client holds a socket but never
 """
 
 import asyncio
-import gzip
 import hmac
 import ipaddress
 import logging
 import socket
 import ssl
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from threading import Thread
 
 from flask import Flask, Response, request
+from isal import igzip
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
@@ -59,7 +60,7 @@ def create_app(config: Config, snapshot: Callable[[], Snapshot]) -> Flask:
         body = exposition.render(snapshot(), round(time.time() * SECOND))
         headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4, "Vary": "Accept-Encoding"}
         if request.accept_encodings["gzip"]:
-            body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
+            body, headers["Content-Encoding"] = igzip.compress(body, compresslevel=1), "gzip"
         return Response(body, headers=headers)
 
     @app.get("/healthz")
@@ -106,6 +107,8 @@ def serve(config: Config, snapshot: Callable[[], Snapshot]) -> Iterator[str]:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(listen())
 
+    # An answer waits for the interpreter many times, each time this long if ingest never rests.
+    sys.setswitchinterval(0.0005)
     thread = Thread(target=run, name="http", daemon=True)
     thread.start()
     try:

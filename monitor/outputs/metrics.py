@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from threading import Lock
 
+import numpy as np
 from prometheus_client import ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, Metric
 
 from monitor.config.http import SegmentMetrics
 from monitor.health import Health, Snapshot
 from monitor.outputs.metrics_readings import render_readings
+from monitor.outputs.metrics_text import gauge, labels
 from monitor.readings.report import ModelStatus, Report
 from monitor.times import NEVER, SECOND, format_duration
 
@@ -25,17 +28,18 @@ class Exposition:
         self._text = b""
 
     def render(self, snapshot: Snapshot, now: int) -> bytes:
-        health = _Families([*_health(snapshot.health, now), *self._process.collect()])
-        return generate_latest(health) + self._render_report(snapshot.report)
+        health = snapshot.health
+        counters = generate_latest(_Families([*_counters(health), *self._process.collect()]))
+        return b"".join([*_health(health, now), counters, self._render_report(snapshot.report)])
 
     def _render_report(self, report: Report | None) -> bytes:
         if report is None:
             return b""
         with self._lock:
             if report is not self._report:
-                status = _Families([*_stream(report), *_models(report.models)])
                 readings = render_readings(report.readings, self._segments)
-                self._report, self._text = report, generate_latest(status) + readings
+                self._text = b"".join([*_stream(report), *_models(report.models), *readings])
+                self._report = report
             return self._text
 
 
@@ -47,7 +51,7 @@ class _Families:
         return [family for family in self._families if family.samples]
 
 
-def _health(health: Health, now: int) -> Iterator[Metric]:
+def _health(health: Health, now: int) -> Iterator[bytes]:
     clock = _timestamp(health.clock)
     for name, text, value in (
         ("ready", "1 if the figures are current.", float(health.waiting_for is None)),
@@ -64,13 +68,16 @@ def _health(health: Health, now: int) -> Iterator[Metric]:
             _timestamp(health.last_checkpoint),
         ),
     ):
-        yield _gauge(f"precision_monitor_{name}", text, (), [((), value)])
-    yield _gauge(
+        yield from _gauge(f"precision_monitor_{name}", text, (), [((), value)])
+    yield from _gauge(
         "precision_monitor_lag_records",
         "Records on the broker that are still to be read.",
         ("topic",),
         (((topic,), lag) for topic, lag in sorted(health.lag.items())),
     )
+
+
+def _counters(health: Health) -> Iterator[Metric]:
     for name, text, label, totals in (
         ("events", "Events accepted.", "kind", health.events),
         ("rejected_events", "Events skipped, wholly or in one field.", "reason", health.rejects),
@@ -83,14 +90,14 @@ def _health(health: Health, now: int) -> Iterator[Metric]:
         yield counter
 
 
-def _stream(report: Report) -> Iterator[Metric]:
-    yield _gauge(
+def _stream(report: Report) -> Iterator[bytes]:
+    yield from _gauge(
         "precision_monitor_window_seconds",
         "The length of each window.",
         ("window",),
         (((format_duration(w),), w / SECOND) for w in sorted({r.window for r in report.readings})),
     )
-    yield _gauge(
+    yield from _gauge(
         "precision_monitor_outcome_feed_silence_seconds",
         "How far the time that an outcome feed has covered is behind the clock.",
         ("feed",),
@@ -101,38 +108,40 @@ def _stream(report: Report) -> Iterator[Metric]:
     )
 
 
-def _models(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
-    def by_model(name: str, text: str, value: Callable[[ModelStatus], float | None]) -> Metric:
+def _models(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
+    def by_model(
+        name: str, text: str, value: Callable[[ModelStatus], float | None]
+    ) -> Iterator[bytes]:
         samples = (((model,), value(status)) for model, status in models.items())
         return _gauge(f"classifier_{name}", text, ("model",), samples)
 
-    yield by_model(
+    yield from by_model(
         "last_prediction_timestamp_seconds",
         "The time of the latest prediction.",
         lambda m: _timestamp(m.last_prediction),
     )
-    yield by_model(
+    yield from by_model(
         "settled_end_timestamp_seconds",
         "Where the settled windows end.",
         lambda m: _timestamp(m.settled_end),
     )
-    yield by_model(
+    yield from by_model(
         "outcome_wait_seconds",
         "How far a silent outcome feed holds settling back.",
         lambda m: m.feed_wait / SECOND,
     )
-    yield by_model("min_precision_ratio", "The configured floor.", lambda m: m.min_precision)
-    yield by_model(
+    yield from by_model("min_precision_ratio", "The configured floor.", lambda m: m.min_precision)
+    yield from by_model(
         "baseline_learning",
         "1 while the baseline is being learned.",
         lambda m: float(m.learning is not None),
     )
-    yield by_model(
+    yield from by_model(
         "baseline_start_timestamp_seconds",
         "Where a learned baseline's span starts.",
         lambda m: _timestamp(m.baseline_span[0]) if m.baseline_span else None,
     )
-    yield by_model(
+    yield from by_model(
         "baseline_end_timestamp_seconds",
         "Where a learned baseline's span ends.",
         lambda m: _timestamp(m.baseline_span[1]) if m.baseline_span else None,
@@ -141,7 +150,7 @@ def _models(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
     yield from _advice(models)
 
 
-def _labels(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
+def _labels(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
     classes = [((m, c), h) for m, status in models.items() for c, h in status.labels.items()]
     for name, text, field, unit in (
         ("coverage_ratio", "Share of this class's predictions with an outcome.", "coverage", 1),
@@ -149,10 +158,10 @@ def _labels(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
         ("delay_p95_seconds", "95th percentile of that delay.", "p95_delay", SECOND),
     ):
         samples = ((key, getattr(health, field) / unit) for key, health in classes)
-        yield _gauge(f"precision_monitor_label_{name}", text, ("model", "class"), samples)
+        yield from _gauge(f"precision_monitor_label_{name}", text, ("model", "class"), samples)
 
 
-def _advice(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
+def _advice(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
     texts = {
         "reachable": "1 if a threshold meets the floor; else the advice is the most precise one.",
         "threshold": "The threshold that meets the floor with the most recall.",
@@ -172,20 +181,23 @@ def _advice(models: Mapping[str, ModelStatus]) -> Iterator[Metric]:
     }
     for column, (name, text) in enumerate(texts.items()):
         samples = (((model,), row[column]) for model, row in values.items())
-        yield _gauge(f"classifier_advice_{name}", text, ("model",), samples)
+        yield from _gauge(f"classifier_advice_{name}", text, ("model",), samples)
 
 
 def _gauge(
     name: str,
     text: str,
-    labels: tuple[str, ...],
+    names: tuple[str, ...],
     samples: Iterable[tuple[tuple[str, ...], float | None]],
-) -> Metric:
-    family = GaugeMetricFamily(name, text, labels=labels)
-    for key, value in samples:
-        if value is not None and math.isfinite(value):
-            family.add_metric(key, value)
-    return family
+) -> Iterator[bytes]:
+    found = dict(samples)
+    rows = np.array([_labels_of(names, key) for key in found], object)
+    return gauge(name, text, rows, {b"": np.array(list(found.values()), np.float64)})
+
+
+@lru_cache(maxsize=16_384)
+def _labels_of(names: tuple[str, ...], values: tuple[str, ...]) -> bytes:
+    return labels(**dict(zip(names, values, strict=True)))
 
 
 def _timestamp(time: int) -> float:

@@ -1,17 +1,13 @@
-"""Readings in Prometheus's text format.
-
-They are nearly all of a scrape, and prometheus-client sorts and escapes the labels anew for every
-sample. So these lines are written a column at a time, with each row's labels escaped once.
-"""
+"""The metric families of readings, which are nearly all of a scrape."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from functools import cache
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.http import SegmentMetrics
+from monitor.outputs.metrics_text import Values, gauge, labels
 from monitor.readings.reading import BASELINE_RATES, COUNTS, ESTIMATES, VERDICTS, Readings
 from monitor.times import NEVER, SECOND, format_duration
 
@@ -27,35 +23,31 @@ _MEANINGS = {
 }
 _BOUNDS = {"": "Estimate", "_lower": "Lower bound", "_upper": "Upper bound"}
 _AVERAGED = ("precision", "recall", "f1")
-_ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", '"': r"\""})
 
 
-def render_readings(blocks: Sequence[Readings], segments: SegmentMetrics) -> bytes:
+def render_readings(blocks: Sequence[Readings], segments: SegmentMetrics) -> Iterator[bytes]:
     """Segments and averages have families of their own, so that sums never count twice."""
     if not blocks:
-        return b""
+        return
     table = _Table(blocks)
     wanted = (table.verdict > VERDICTS.index("stable")) | (segments == "all")
     scopes = {"classifier_": ~table.segmented, "classifier_segment_": table.segmented & wanted}
-    parts: list[bytes] = []
     for prefix, rows in scopes.items():
         by_class = np.flatnonzero(rows & ~table.averaged)
-        parts += table.estimate_families(prefix, by_class, ESTIMATES)
-        parts += table.class_families(prefix, by_class)
+        yield from table.estimate_families(prefix, by_class, ESTIMATES)
+        yield from table.class_families(prefix, by_class)
         averages = np.flatnonzero(rows & table.averaged)
-        parts += table.estimate_families(f"{prefix}averaged_", averages, _AVERAGED)
-    return b"".join(parts)
+        yield from table.estimate_families(f"{prefix}averaged_", averages, _AVERAGED)
 
 
 Rows = NDArray[np.intp]
-Values = NDArray[np.float64] | NDArray[np.int64]
 
 
 class _Table:
     """All windows and views end to end, since a family's samples must stand together."""
 
     def __init__(self, blocks: Sequence[Readings]) -> None:
-        self.labels = np.array([text for b in blocks for text in _row_labels(b)], dtype=object)
+        self.labels = np.array(list(_row_labels(blocks)), dtype=object)
         self.segmented = np.array([bool(field) for b in blocks for field, _ in b.segment], bool)
         self.averaged = np.array([bool(average) for b in blocks for average in b.average], bool)
         self.counts = np.concatenate([b.counts for b in blocks])
@@ -77,93 +69,75 @@ class _Table:
             first += len(block.model)
 
     def estimate_families(self, prefix: str, rows: Rows, names: Sequence[str]) -> Iterator[bytes]:
+        own = self.labels[rows]
         for name in names:
             estimate = self.estimates[rows, ESTIMATES.index(name)]
             # As in JSON, an estimate that is unknown has no bounds either.
             estimate[np.isnan(estimate[:, 0])] = np.nan
             for (bound, what), values in zip(_BOUNDS.items(), estimate.T, strict=True):
                 text = f"{what} of {_MEANINGS[name]}."
-                yield self._family(f"{prefix}{name}{bound}_ratio", text, rows, {"": values})
+                yield from gauge(f"{prefix}{name}{bound}_ratio", text, own, {b"": values})
 
     def class_families(self, prefix: str, rows: Rows) -> Iterator[bytes]:
-        def family(name: str, text: str, columns: dict[str, Values]) -> bytes:
-            return self._family(prefix + name, text, rows, columns)
+        def family(name: str, text: str, columns: dict[bytes, Values]) -> Iterator[bytes]:
+            return gauge(prefix + name, text, self.labels[rows], columns)
 
-        def marks(label: str, marked: dict[str, set[int]]) -> dict[str, Values]:
+        def marks(label: str, marked: dict[str, set[int]]) -> dict[bytes, Values]:
             return {
-                _label(label, value): np.where(np.isin(rows, list(marked[value])), 1.0, np.nan)
+                labels(**{label: value}): np.where(np.isin(rows, list(marked[value])), 1.0, np.nan)
                 for value in sorted(marked)
             }
 
         counts = dict(zip(COUNTS, self.counts[rows].T, strict=True))
         verdict, onset = self.verdict[rows], self.onset[rows]
-        yield family("predictions", "Predictions in the window.", {"": counts["predictions"]})
-        yield family("flagged_predictions", "Predictions of this class.", {"": counts["flagged"]})
-        yield family(
+        yield from family("predictions", "Predictions in the window.", {b"": counts["predictions"]})
+        yield from family(
+            "flagged_predictions", "Predictions of this class.", {b"": counts["flagged"]}
+        )
+        yield from family(
             "confusion_events",
             "Predictions in the window that have an outcome, unweighted.",
-            {_label("cell", cell): counts[cell] for cell in ("tp", "fp", "fn", "tn")},
+            {labels(cell=cell): counts[cell] for cell in ("tp", "fp", "fn", "tn")},
         )
         for name, values in zip(BASELINE_RATES, self.baseline[rows].T, strict=True):
-            yield family(
-                f"baseline_{name}_ratio", f"In the baseline, {_MEANINGS[name]}.", {"": values}
+            yield from family(
+                f"baseline_{name}_ratio", f"In the baseline, {_MEANINGS[name]}.", {b"": values}
             )
-        yield family(
+        yield from family(
             "verdict",
             "1 for the verdict that holds, 0 for the others.",
-            {_label("verdict", v): (verdict == i).astype(np.int64) for i, v in enumerate(VERDICTS)},
+            {labels(verdict=v): (verdict == i).astype(np.int64) for i, v in enumerate(VERDICTS)},
         )
-        yield family(
+        yield from family(
             "harmful",
             "1 if the verdict's cause lowers precision or recall.",
-            {"": self.harmful[rows].astype(np.int64)},
+            {b"": self.harmful[rows].astype(np.int64)},
         )
-        yield family(
+        yield from family(
             "onset_timestamp_seconds",
             "When the change most likely began.",
-            {"": np.where(onset == NEVER, np.nan, onset / SECOND)},
+            {b"": np.where(onset == NEVER, np.nan, onset / SECOND)},
         )
-        yield family(
+        yield from family(
             "explained_by_mix",
             "1 if the mix of this segment field alone explains the model change.",
             marks("field", self.mixes),
         )
-        yield family(
+        yield from family(
             "note",
             "1 if the reading has a note about this setting; the page has its text.",
             marks("key", self.notes),
         )
 
-    def _family(self, name: str, text: str, rows: Rows, columns: dict[str, Values]) -> bytes:
-        """`columns` maps a further label, or "", to a value for each row."""
-        parts: list[bytes] = []
-        for label, values in columns.items():
-            known = np.isfinite(values)
-            if not known.any():
-                continue
-            # JSON's numbers are Prometheus's too, and msgspec writes them far faster than repr.
-            numbers = msgspec.json.encode(values[known].tolist())[1:-1].split(b",")
-            start = repeat(b"\n" + _encode(name + "{" + label))
-            labels = self.labels[rows[known]].tolist()
-            parts += chain.from_iterable(zip(start, labels, numbers, strict=False))
-        if not parts:
-            return b""
-        return f"# HELP {name} {text}\n# TYPE {name} gauge".encode() + b"".join(parts) + b"\n"
 
+def _row_labels(blocks: Sequence[Readings]) -> Iterator[bytes]:
+    @cache
+    def about(model: str, class_: str | None, average: str | None, part: tuple[str, str]) -> bytes:
+        subject = {"average": average} if average else {"class": str(class_)}
+        segment = {"segment": part[0], "segment_value": part[1]} if part[0] else {}
+        return labels(model=model, **subject, **segment)
 
-def _row_labels(block: Readings) -> Iterator[bytes]:
-    end = f'window="{format_duration(block.window)}",view="{block.view}"}} '
-    for model, class_, average, (field, value) in zip(
-        block.model, block.class_, block.average, block.segment, strict=True
-    ):
-        subject = _label("average", average) if average else _label("class", str(class_))
-        segment = _label("segment", field) + _label("segment_value", value) if field else ""
-        yield _encode(_label("model", model) + subject + segment + end)
-
-
-def _label(name: str, value: str) -> str:
-    return f'{name}="{value.translate(_ESCAPES)}",'
-
-
-def _encode(text: str) -> bytes:
-    return text.encode(errors="replace")
+    for block in blocks:
+        end = b"," + labels(window=format_duration(block.window), view=block.view)
+        for start in map(about, block.model, block.class_, block.average, block.segment):
+            yield start + end
