@@ -1,5 +1,6 @@
 """The daemon: events from a source, through the engine, to what the HTTP side serves."""
 
+import gc
 import logging
 import signal
 import time
@@ -32,6 +33,8 @@ def run_daemon(
     """Runs until SIGTERM or SIGINT."""
     with stop_signal() as stopping, State(config) as state, closing(source):
         daemon = Daemon(source, state)
+        # What is loaded by now stays, and every full collection would go through it again.
+        gc.freeze()
         with serve(config, lambda: daemon.snapshot) as url:
             log.info("Serving on %s", url)
             while not stopping():

@@ -17,9 +17,7 @@ class Journal:
         for name in stored:
             if name.startswith(_PREFIX):
                 parts[int(name.split("/")[1])].append(Page.from_bytes(stored[name]))
-        self.pages: Mapping[int, Page] = {
-            begin: Page.sum(some) if len(some) > 1 else some[0] for begin, some in parts.items()
-        }
+        self.pages: Mapping[int, Page] = {begin: Page.sum(some) for begin, some in parts.items()}
         self._sizes = {begin: [len(part) for part in some] for begin, some in parts.items()}
 
     def changes(self, pages: Mapping[int, Page]) -> dict[str, bytes | None]:

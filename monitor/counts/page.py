@@ -33,11 +33,14 @@ class Page:
         totals = counts.cumsum().take(last)
         totals[1:] -= totals[:-1]
         if not totals.all():
-            last, totals = last[totals != 0], totals[totals != 0]
+            kept = np.flatnonzero(totals != 0)
+            last, totals = last.take(kept), totals.take(kept)
         return cls(keys.take(last), totals)
 
     @classmethod
-    def sum(cls, pages: Sequence["Page"]) -> Self:
+    def sum(cls, pages: Sequence["Page"]) -> "Page":
+        if len(pages := [page for page in pages if len(page)] or [EMPTY]) == 1:
+            return pages[0]
         return cls.of(
             np.concatenate([page.keys for page in pages]),
             np.concatenate([page.counts for page in pages]),
@@ -49,14 +52,18 @@ class Page:
     def __len__(self) -> int:
         return len(self.keys)
 
+    @property
+    def slots(self) -> NDArray[np.uint8]:
+        slots: NDArray[np.uint8] = self.keys.astype(np.uint8) & (2**SLOT.width - 1)
+        return slots
+
     @cached_property
     def whole(self) -> "Page":
         """Summed over its steps."""
-        keys = SLOT.clear(self.keys)
         # Old pages have no steps left, and should not be held twice.
-        if (keys == self.keys).all():
+        if not self.slots.any():
             return Page(self.keys, self.counts)
-        return Page._of_sorted(keys, self.counts)
+        return Page._of_sorted(SLOT.clear(self.keys), self.counts)
 
     def in_steps(self, first: int, stop: int) -> "Page":
         return self._where(self._is_in_steps(first, stop))
@@ -117,7 +124,7 @@ class Page:
         return Page(self.keys.take(rows), self.counts.take(rows))
 
     def _is_in_steps(self, first: int, stop: int) -> NDArray[np.bool_]:
-        slots = self.keys.astype(np.uint8) & (2**SLOT.width - 1)
+        slots = self.slots
         inside: NDArray[np.bool_] = (slots >= first) & (slots < stop)
         return inside
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from monitor.counts.cells import DELAYS, SERIES, SLOT, segment_of
+from monitor.counts.cells import DELAYS, SERIES, segment_of
 from monitor.counts.counting import by_page, count
 from monitor.counts.history import History, page_span
 from monitor.counts.page import EMPTY, Page
@@ -13,7 +13,7 @@ from monitor.events import Cases
 from monitor.times import NEVER
 
 _COUNT_AT = 50_000
-_FOLD_AT = 500_000
+_FOLD_AT = 1_500_000
 
 
 class Tally:
@@ -74,8 +74,8 @@ class Tally:
         if not len(change):
             return
         series = SERIES.get(change.keys)
-        first = np.flatnonzero(np.diff(series, prepend=-1))
-        starts = begin + np.minimum.reduceat(SLOT.get(change.keys), first) * self._step
+        first = np.flatnonzero(np.append(True, series[1:] != series[:-1]))
+        starts = begin + np.minimum.reduceat(change.slots, first).astype(np.int64) * self._step
         for one, start in zip(series[first].tolist(), starts.tolist(), strict=True):
             if segment_of(one) != DELAYS and start < self.first_seen.get(one, -NEVER):
                 self.first_seen[one] = start

@@ -150,13 +150,13 @@ class Values:
             return np.zeros(len(values), np.intp), values[:1]
         if type(values[0]) is int:
             with suppress(TypeError, ValueError):
-                return own_index(_small(values))
+                return own_index(np.frombuffer(bytearray(values), np.uint8).astype(np.intp))
         index: dict[Any, int] = defaultdict(count().__next__)
         try:
             places = itemgetter(*values)(index)
         except TypeError:
             return self._categories_of_containers()
-        return _small(places) if len(index) <= 256 else np.array(places, np.intp), list(index)
+        return indexes(places), list(index)
 
     def numbers(self) -> tuple[NDArray[np.float64], Rows]:
         values = self._values
@@ -206,8 +206,9 @@ def own_index(numbers: NDArray[np.intp]) -> Categories:
     return numbers, [n if used else ABSENT for n, used in enumerate(np.bincount(numbers).tolist())]
 
 
-def _small(numbers: Sequence[int]) -> NDArray[np.intp]:
-    return np.frombuffer(bytearray(numbers), np.uint8).astype(np.intp)
+def indexes(numbers: Sequence[int]) -> NDArray[np.intp]:
+    """`np.array` takes four times as long."""
+    return np.frombuffer(bytearray(struct.Struct(f"{len(numbers)}n").pack(*numbers)), np.intp)
 
 
 def _of_one_kind(values: list[Any]) -> NDArray[np.float64] | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from monitor.catalog import OTHER, Catalog
 from monitor.decode import scores
-from monitor.decode.columns import ABSENT, Categories, Mask, text_of
+from monitor.decode.columns import ABSENT, Categories, Mask, indexes, text_of
 from monitor.decode.select import Selection, unwrap
 from monitor.events import NO_LABEL, NO_SEGMENT
 from monitor.labels import canonical, is_blank
@@ -45,9 +45,9 @@ class Memo(dict[Any, int]):
             codes = list(map(self.__getitem__, values))
         except TypeError:
             codes = [self._code_of(v) if isinstance(v, list | dict) else self[v] for v in values]
-        if len(set(codes)) == 1:
+        if len(codes) == 1:
             return np.full(len(index), codes[0], np.intp)
-        return np.array(codes, np.intp).take(index)
+        return indexes(codes).take(index)
 
     def _has_news(self, values: list[Any]) -> bool:
         return any(isinstance(value, list | dict) or value not in self for value in values)

@@ -16,3 +16,5 @@ class Records:
     values: list[bytes | None]
     keys: list[bytes | None] | None = None
     headers: list[list[tuple[str, bytes | None]]] | None = None
+    longest: int | None = None
+    """The size of the largest value, where the source knows it."""

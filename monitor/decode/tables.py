@@ -17,7 +17,7 @@ class RecordTable:
         self, records: Records, parser: BodyParser, max_bytes: int, unframer: Unframer | None
     ) -> None:
         self._records = records
-        self._contents, self.unread = drop_large(records.values, max_bytes)
+        self._contents, self.unread = drop_large(records.values, max_bytes, records.longest)
         if unframer:
             self._contents, faults = unframer.unframe(
                 self._contents, records.headers, "__value_schema_id"
@@ -55,9 +55,11 @@ class RecordTable:
         return event
 
 
-def drop_large(values: list[Any], limit: int) -> tuple[list[Any], dict[int, str]]:
+def drop_large(
+    values: list[Any], limit: int, longest: int | None
+) -> tuple[list[Any], dict[int, str]]:
     """The values with None for each that is too large, and that reason by row."""
-    if max(map(len, filter(None, values)), default=0) <= limit:
+    if (longest or max(map(len, filter(None, values)), default=0)) <= limit:
         return values, {}
     large = {row: "too_large" for row, value in enumerate(values) if len(value or b"") > limit}
     return [None if row in large else value for row, value in enumerate(values)], large

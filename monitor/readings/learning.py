@@ -1,7 +1,7 @@
 """Learning baselines from the first settled span of the stream."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from monitor.readings.cohort import Cohort, Window
 from monitor.readings.ledger import Ledger, Model
 from monitor.readings.outcomes import observe
 from monitor.readings.regimes import NEARLY_ALL, Sides
+from monitor.readings.thresholds import Era
 from monitor.stats.arrays import total_by
 from monitor.stats.dispersion import STRETCHES
 from monitor.times import DAY, NEVER, ceil_to, format_time
@@ -21,6 +22,7 @@ ENOUGH = 200
 """Positives and flags, for a model that learns by default."""
 _ENOUGH_FOR_SEGMENT = 30
 _FEWEST = 10
+_TOO_FEW = "So far there are %d positives and %d flags, of the %d each that it needs."
 _MOST_TABLE_CELLS = 256
 """Series times classes that are summarised at once, which bounds the memory that it takes."""
 
@@ -33,6 +35,14 @@ class Attempt:
     end: int
     least: int
     hindrance: str = ""
+
+    def within_one(self, eras: Sequence[Era], settle: int) -> "Attempt":
+        """A span that has not settled before a change of threshold begins after it instead."""
+        length = self.end - self.start
+        for era in eras:
+            if (start := max(self.start, era.start)) + length + settle <= era.stop:
+                break
+        return self if start == self.start else replace(self, start=start, end=start + length)
 
     def describe(self) -> str:
         span = f"{format_time(self.start)} to {format_time(self.end)}"
@@ -55,11 +65,9 @@ class Learner:
         while True:
             ready: dict[tuple[int, int], dict[str, list[int]]] = defaultdict(dict)
             for model in ledger.models.values():
-                for series in model.series:
-                    if series in learned:
-                        continue
-                    attempt = self._attempt(ledger, model, series, learned, first_seen[series])
-                    if attempt and attempt.end <= model.timing.settled:
+                for series, attempt in self._plan(ledger, model, learned, first_seen):
+                    self.attempts[series] = attempt
+                    if attempt.end <= model.timing.settled:
                         ready[attempt.start, attempt.end].setdefault(model.name, []).append(series)
             if not ready:
                 return
@@ -68,44 +76,40 @@ class Learner:
                 for cohort, _ in ledger.cohorts(models):
                     yield from self._try(ledger, cohort, span)
 
-    def _attempt(
-        self, ledger: Ledger, model: Model, series: int, learned: Mapping[int, Baseline], first: int
-    ) -> Attempt | None:
+    def _plan(
+        self,
+        ledger: Ledger,
+        model: Model,
+        learned: Mapping[int, Baseline],
+        first_seen: Mapping[int, int],
+    ) -> Iterator[tuple[int, Attempt]]:
+        """The next attempt of each series that has no baseline and can have one."""
+        if not (waiting := [series for series in model.series if series not in learned]):
+            return
         step, settings = ledger.config.step, ledger.config.model(model.name)
         wish = settings.baseline if isinstance(settings.baseline, LearnedBaseline) else None
         length = ceil_to((wish and wish.learn) or DAY, step)
-        earliest = max(first, ceil_to((wish and wish.start) or NEVER, step))
-        known = self.attempts.get(series)
-        # Until a first span has been tried, an earlier prediction may still turn up.
-        if known and known.hindrance:
-            return self._plan(series, model, settings.settle_all, known)
-        if not segment_of(series):
-            start = max(earliest, min(ledger.history.pages, default=NEVER))
-            least = ENOUGH * (len(settings.classes) - 1) if wish and not wish.learn else _FEWEST
-            return self._plan(
-                series, model, settings.settle_all, Attempt(start, start + length, least)
-            )
-        if (whole := learned.get(model.series[0])) and whole.span:
-            start, end = whole.span
-            if earliest >= end:
-                # Late starters begin together, so that few spans need to be gathered.
-                start = ceil_to(earliest, length)
-                end = start + length
-            return self._plan(
-                series, model, settings.settle_all, Attempt(start, end, _ENOUGH_FOR_SEGMENT)
-            )
-        return None
-
-    def _plan(self, series: int, model: Model, settle: int, attempt: Attempt) -> Attempt:
-        """A span that has not settled before a change of threshold begins after it instead."""
-        length = attempt.end - attempt.start
-        settled_in = length + settle
-        era = next(e for e in model.eras if max(attempt.start, e.start) + settled_in <= e.stop)
-        start = max(attempt.start, era.start)
-        if start != attempt.start:
-            attempt = replace(attempt, start=start, end=start + length)
-        self.attempts[series] = attempt
-        return attempt
+        not_before, settle = ceil_to((wish and wish.start) or NEVER, step), settings.settle_all
+        whole = learned.get(model.series[0])
+        for series in waiting:
+            earliest, attempt = max(first_seen[series], not_before), self.attempts.get(series)
+            # Until a first span has been tried, an earlier prediction may still turn up.
+            if attempt and attempt.hindrance:
+                pass
+            elif not segment_of(series):
+                start = max(earliest, min(ledger.history.begins[:1], default=NEVER))
+                least = ENOUGH * (len(settings.classes) - 1) if wish and not wish.learn else _FEWEST
+                attempt = Attempt(start, start + length, least)
+            elif whole and whole.span:
+                start, end = whole.span
+                if earliest >= end:
+                    # Late starters begin together, so that few spans need to be gathered.
+                    start = ceil_to(earliest, length)
+                    end = start + length
+                attempt = Attempt(start, end, _ENOUGH_FOR_SEGMENT)
+            else:
+                continue
+            yield series, attempt.within_one(model.eras, settle)
 
     def _try(
         self, ledger: Ledger, cohort: Cohort, span: tuple[int, int]
@@ -119,30 +123,26 @@ class Learner:
             total_by((rows,), (cells.row,), cells.count.clip(0) * (column > 0))
             for column in (cells.predicted, observed.believed)
         )
-        done = np.zeros(rows, bool)
-        steady = np.ones(rows, bool)
-        for row, series in enumerate(cohort.series.tolist()):
-            attempt = self.attempts.pop(series)
-            settings = ledger.config.model(ledger.model_names[model_of(series)])
-            steady[row] = segment_of(series) or isinstance(settings.baseline, LearnedBaseline)
-            if observed.too_soon[row] or observed.misdescribed[row]:
-                hindrance = observed.notes[row][0][1]
-            elif min(flags[row], positives[row]) < attempt.least:
-                hindrance = (
-                    f"So far there are {positives[row]:.0f} positives and {flags[row]:.0f} flags, "
-                    f"of the {attempt.least} each that it needs."
-                )
-            else:
-                done[row] = True
-                continue
-            # Each retry gathers the whole span again, so they come ever more slowly.
-            later = end + ceil_to(max((end - start) // 8, 1), min(page, end - start))
-            begin = start
-            if later - start > ledger.config.history / 2:
-                begin = next((ts for ts in ledger.history.begins if ts >= end), end)
-                later = begin + ceil_to(DAY, page)
-            self.attempts[series] = Attempt(begin, later, attempt.least, hindrance)
+        doubtful = observed.too_soon | observed.misdescribed
+        least = np.array([self.attempts.pop(series).least for series in cohort.series.tolist()])
+        done = ~doubtful & (np.minimum(flags, positives) >= least)
 
+        # Each retry gathers the whole span again, so they come ever more slowly.
+        begin, later = start, end + ceil_to(max((end - start) // 8, 1), min(page, end - start))
+        if later - start > ledger.config.history / 2:
+            begin = next((ts for ts in ledger.history.begins if ts >= end), end)
+            later = begin + ceil_to(DAY, page)
+        columns = np.stack([np.arange(rows), cohort.series, positives, flags, least], 1)
+        for row, series, *amounts, needed in columns[~done].round().astype(int).tolist():
+            hindrance = (
+                observed.notes[row][0][1] if doubtful[row] else _TOO_FEW % (*amounts, needed)
+            )
+            self.attempts[series] = Attempt(begin, later, needed, hindrance)
+
+        steady = segment_of(cohort.series) > 0
+        for row in cohort.whole_models:
+            settings = ledger.config.model(ledger.model_names[model_of(cohort.series[row])])
+            steady[row] = isinstance(settings.baseline, LearnedBaseline)
         sides, aged = Sides.of(cells, rows), start < ledger.history.fine_since
         complete = (sides.labelled >= NEARLY_ALL * sides.total).min(1)
         for kind in (False, True):

@@ -30,12 +30,12 @@ class JsonLines:
         first = 1
         for block in self._blocks():
             ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            longest = np.diff(ends, prepend=-1, append=len(block)).max() - 1
+            longest = int(np.diff(ends, prepend=-1, append=len(block)).max()) - 1
             small = len(ends) and longest <= self._max_bytes
             bodies = parser.parse_lines(block) if small else []
             unread: dict[int, str] = {}
             if len(bodies) != len(ends) + 1:
-                values, large = drop_large(block.split(b"\n"), self._max_bytes)
+                values, large = drop_large(block.split(b"\n"), self._max_bytes, longest)
                 bodies, unread = parser.parse(values)
                 unread |= large
             yield _Lines(self._name, first, block, bodies), unread

@@ -6,6 +6,7 @@ then read each field of all records at once, as a column.
 
 import gzip
 import struct
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
@@ -20,7 +21,7 @@ from zstandard import ZstdDecompressor
 
 from monitor.decode.records import Records
 from monitor.errors import MonitorError
-from monitor.sources.kafka.client import Fetched
+from monitor.sources.kafka.client import Cursor, Fetched
 
 # base offset, length, leader epoch, magic, CRC, attributes, last offset delta, base timestamp,
 # max timestamp, producer id, (producer epoch, base sequence), record count
@@ -61,12 +62,12 @@ def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
     next_offset, epoch, damaged = cursor.offset, cursor.epoch, 0
     upcoming = sorted(fetched.aborted, reverse=True)
     aborting: set[int] = set()
-    bodies: list[bytes] = []
-    heads: list[int] = []
+    view, inflated, heads = memoryview(data), [], array("q")
     header, header_size = _HEADER.unpack_from, _HEADER.size
-    end, size, room = 0, len(data), _MOST_BYTES
+    end, size = 0, len(data)
+    inflated_end = size
 
-    while end + header_size <= size and room > 0:
+    while end + header_size <= size and inflated_end < size + _MOST_BYTES:
         start = end
         base, length, leader_epoch, magic, crc, flags, last, first_ts, max_ts, producer, count = (
             header(data, start)
@@ -79,15 +80,15 @@ def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
                 f"{cursor.topic}[{cursor.partition}] at offset {base} holds records in the format "
                 "from before Kafka 0.11, which cannot be read"
             )
-        if crc32c(data[start + _CRC_END : end]) != crc:
+        if crc32c(view[start + _CRC_END : end]) != crc:
             # Its last offset cannot be trusted either. Passing one offset at a time gets past it,
             # unless the next batch is here to say where it starts.
-            if not bodies:
+            if not heads:
                 following = header(data, end)[0] if end + header_size <= size else next_offset + 1
                 next_offset, damaged = following, following - next_offset
             break
         before, next_offset, epoch = next_offset, base + last + 1, leader_epoch
-        body = data[start + header_size : end]
+        body_at, own_ts = start + header_size, 1
         if flags:
             if flags & _TRANSACTIONAL:
                 while upcoming and upcoming[-1][0] < next_offset:
@@ -99,16 +100,19 @@ def unpack(fetched: Fetched, envelope: bool) -> Unpacked:
             if flags & _CONTROL or not count:
                 continue
             if flags & _CODEC:
-                body = _DECOMPRESS[flags & _CODEC](body)
-                room -= len(body)
+                body = _DECOMPRESS[flags & _CODEC](data[body_at:end])
                 if len(body) >= _BATCH_LIMIT:
                     # Alone in its delivery, so that the gap is dated by its neighbours.
-                    next_offset, damaged = (before, 0) if bodies else (next_offset, count)
+                    next_offset, damaged = (before, 0) if heads else (next_offset, count)
                     break
-        bodies.append(body)
-        heads += (count, base, max_ts, 0) if flags & _APPEND_TIME else (count, base, first_ts, 1)
+                inflated.append(body)
+                body_at, inflated_end = inflated_end, inflated_end + len(body)
+            if flags & _APPEND_TIME:
+                first_ts, own_ts = max_ts, 0
+        heads.extend((count, body_at, base, first_ts, own_ts))
 
-    records = _records(fetched, bodies, np.array(heads, np.int64), envelope)
+    # What was not compressed is read where it lies.
+    records = _records(cursor, b"".join([data, *inflated]), np.array(heads), envelope)
     return Unpacked(records, max(next_offset, cursor.offset), epoch, damaged)
 
 
@@ -116,15 +120,13 @@ def _read(stream: Any) -> bytes:
     return b"".join(islice(iter(lambda: stream.read(2**20), b""), _BATCH_LIMIT // 2**20))
 
 
-def _records(fetched: Fetched, bodies: list[bytes], heads: Column, envelope: bool) -> Records:
-    cursor = fetched.cursor
-    counts, *by_batch = heads.reshape(-1, 4).T
+def _records(cursor: Cursor, data: bytes, heads: Column, envelope: bool) -> Records:
+    counts, firsts, *by_batch = heads.reshape(-1, 5).T
     base_offset, base_ts, has_own_ts = (np.repeat(column, counts) for column in by_batch)
 
-    data = b"".join(bodies)
     raw = np.frombuffer(data, np.uint8)
-    starts = _starts_abreast(data, np.fromiter(map(len, bodies), np.int64), counts)
-    _, at = _varints(raw, _starts(data, len(base_offset)) if starts is None else starts)
+    starts = _starts_abreast(data, firsts, counts)
+    _, at = _varints(raw, _starts(data, firsts, counts) if starts is None else starts)
     ts_delta, at = _varints(raw, at + 1)  # past the unused attributes
     offset_delta, at = _varints(raw, at)
     offsets = base_offset + offset_delta
@@ -139,6 +141,7 @@ def _records(fetched: Fetched, bodies: list[bytes], heads: Column, envelope: boo
         _sequence(offsets[wanted]),
         _sequence((base_ts + ts_delta * has_own_ts)[wanted]),
         _cut(data, value_at, value_size),
+        longest=int(value_size.max(initial=0)),
     )
     if envelope:
         records.keys = _cut(data, key_at, key_size)
@@ -146,62 +149,61 @@ def _records(fetched: Fetched, bodies: list[bytes], heads: Column, envelope: boo
     return records
 
 
-def _starts(data: bytes, count: int) -> Column:
+def _starts(data: bytes, firsts: Column, counts: Column) -> Column:
     """Each record opens with its length: a varint, doubled by the zigzag encoding."""
-    starts = [0] * count
-    at = 0
-    for index in range(count):
-        starts[index] = at
-        low = data[at]
-        if low < 0x80:
-            at += 1 + (low >> 1)
-        elif (high := data[at + 1]) < 0x80:
-            at += (high << 6) + (low >> 1) - 62  # two bytes, less the continuation bit's 64
-        else:
-            length = shift = 0
-            while data[at] >= 0x80:
-                length |= (data[at] & 0x7F) << shift
-                at, shift = at + 1, shift + 7
-            at += 1 + ((length | data[at] << shift) >> 1)
-    return np.fromiter(starts, np.int64, count)
+    starts = []
+    for at, count in zip(firsts.tolist(), counts.tolist(), strict=True):
+        for _ in range(count):
+            starts.append(at)
+            low = data[at]
+            if low < 0x80:
+                at += 1 + (low >> 1)
+            elif (high := data[at + 1]) < 0x80:
+                at += (high << 6) + (low >> 1) - 62  # two bytes, less the continuation bit's 64
+            else:
+                length = shift = 0
+                while data[at] >= 0x80:
+                    length |= (data[at] & 0x7F) << shift
+                    at, shift = at + 1, shift + 7
+                at += 1 + ((length | data[at] << shift) >> 1)
+    return np.fromiter(starts, np.int64, len(starts))
 
 
-def _starts_abreast(data: bytes, sizes: Column, counts: Column) -> Column | None:
+def _starts_abreast(data: bytes, firsts: Column, counts: Column) -> Column | None:
     """`_starts` for all batches in step; None for few batches, or with a record over 8 KB."""
     total, longest = counts.sum(), counts.max(initial=1)
     if total < _ABREAST * longest or len(counts) * longest > _ABREAST * total:
         return None
     pairs: NDArray[np.uint16] = np.ndarray(len(data) - 1, "<u2", data, strides=1)
-    ends = sizes.cumsum()
-    at = np.empty((longest + 1, len(counts)), np.int64)
-    at[0] = ends - sizes
+    at, last = np.empty((longest, len(counts)), np.int64), np.full(len(counts), len(pairs) - 1)
+    at[0] = firsts
     for here, following in pairwise(at):
         # A batch that has run out strays on, and those positions are dropped below.
-        np.add(here, _RECORD_SIZE[pairs[np.minimum(here, len(pairs) - 1)]], out=following)
-    if (at[counts, np.arange(len(counts))] != ends).any():
-        return None
-    starts: Column = at.T[np.arange(longest + 1) < counts[:, None]]
-    return starts
+        np.minimum(here + _RECORD_SIZE.take(pairs[here]), last, out=following)
+    # A record whose size the table lacks is followed by itself.
+    own = np.arange(longest) < counts[:, None]
+    starts: Column = at.T[own]
+    return starts if (at[1:] > at[:-1]).T[own[:, 1:]].all() else None
 
 
 def _varints(raw: NDArray[np.uint8], at: Column) -> tuple[Column, Column]:
     """The zigzag varint at each position, and the position after it."""
-    byte = raw[at]
+    byte = raw.take(at)
     value = (byte & 0x7F).astype(np.uint64)
     after = at + 1
-    longer = np.flatnonzero(byte >= 0x80)
-    shift = 7
-    while len(longer):
-        byte = raw[after[longer]]
-        value[longer] |= (byte & 0x7F).astype(np.uint64) << shift
-        after[longer] += 1
-        longer, shift = longer[byte >= 0x80], shift + 7
+    more, shift = byte >= 0x80, 7
+    # A field has much the same size in every record, so all take each step together.
+    while more.any():
+        byte = raw.take(after, mode="clip") * more
+        value |= np.left_shift(byte & 0x7F, shift, dtype=np.uint64, casting="unsafe")
+        after += more
+        more, shift = byte >= 0x80, shift + 7
     return ((value >> 1) ^ -(value & 1)).view(np.int64), after
 
 
 def _cut(data: bytes, at: Column, sizes: Column) -> list[bytes | None]:
     """A size of −1 means null."""
-    spans = zip(at.tolist(), (at + sizes).tolist(), strict=True)
+    spans = zip(at.data, (at + sizes).data, strict=True)
     pieces: list[bytes | None] = [data[start:end] for start, end in spans]
     for index in np.flatnonzero(sizes < 0).tolist():
         pieces[index] = None
