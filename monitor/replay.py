@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from monitor.counts.cells import model_of
+from monitor.counts.cells import model_of, series_of
 from monitor.engine import Engine
-from monitor.events import Batch
+from monitor.events import NO_SEGMENT, Batch, Predictions
 from monitor.readings.delays import cut_short
 from monitor.readings.feeds import has_early_view
 from monitor.readings.ledger import Ledger, Model
@@ -31,6 +31,8 @@ class Replay:
         self._can_wait = all(s.settle_flagged == (s.horizon or 0) for s in settings)
         self._shortest_learning = min(getattr(s.baseline, "learn", None) or DAY for s in settings)
         self._stop = NEVER
+        self._known: list[int] = []
+        """The series that had been seen by the last stop."""
 
     def run(self, batches: Iterable[Batch]) -> Iterator[Readings]:
         """The batches must be in time order."""
@@ -40,6 +42,8 @@ class Replay:
             predictions, outcomes = batch.predictions, batch.outcomes
             while len(predictions) or len(outcomes):
                 yield from self._run_until(int(min([*predictions.ts[:1], *outcomes.ts[:1]])))
+                if self._can_wait:
+                    self._stop = min(self._stop, self._soonest_baseline(predictions))
                 p, o = predictions.ts.searchsorted(self._stop), outcomes.ts.searchsorted(self._stop)
                 engine.ingest(Batch(batch.feed, predictions[:p], outcomes[:o]))
                 predictions, outcomes = predictions[p:], outcomes[o:]
@@ -69,15 +73,25 @@ class Replay:
         if not self._can_wait:
             return min(ceil_to(engine.clock + 1 - s, every) + s for s in self._settles)
         # Many ends in one pass cost little more than one, but no pass may span a new baseline.
-        ends = min(
-            self._shortest_learning // every, _ROWS // (len(engine.tally.first_seen) or _ROWS)
-        )
-        frozen = (
-            attempt.end + engine.catalog.settings(model_of(series)).settle_all - 1
+        ends = max(_ROWS // (len(engine.tally.first_seen) or _ROWS), 1)
+        self._known = list(engine.tally.first_seen)
+        tried_at = [
+            attempt.end + engine.catalog.settings(model_of(series)).settle_all
             for series, attempt in engine.learner.attempts.items()
-        )
-        regular = floor_to(engine.clock, every) + max(ends, 1) * every
-        return min([regular, *(time for time in frozen if time > engine.clock)])
+        ]
+        # Just before each attempt, and again at it: one that fails is followed by another.
+        stops = [stop for time in tried_at for stop in (time - 1, time) if stop > engine.clock]
+        return min([floor_to(engine.clock, every) + ends * every, *stops])
+
+    def _soonest_baseline(self, ahead: Predictions) -> int:
+        """A stop before any model or segment that is new among these can have been learned."""
+        wait = max(floor_to(self._shortest_learning, self._every), self._every)
+        ahead = ahead[: ahead.ts.searchsorted(self._stop - wait)]
+        model = ahead.model.astype(np.int32)
+        new = np.zeros(len(ahead), bool)
+        for segment in (NO_SEGMENT, *ahead.segments.T):
+            new |= ~np.isin(series_of(model, segment), self._known)
+        return floor_to(int(ahead.ts[new.argmax()]), self._every) + wait if new.any() else -NEVER
 
     def _last_end(self) -> int:
         return ceil_to(int(self._engine.last_prediction.max()) + 1, self._every)

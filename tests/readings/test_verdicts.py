@@ -112,6 +112,23 @@ def test_reading_many_ends_in_one_pass_changes_nothing(monkeypatch):
     assert {"model_change", "prior_shift"} <= {row["verdict"] for row in together}
 
 
+def test_no_reading_has_a_baseline_before_it_was_learned(monkeypatch):
+    """One segment starts late, and the others need several attempts."""
+    stream = hours_of(*[HEALTHY] * 12, per_hour=2000)
+    late = stream.ts > at(5.5)
+    stream = replace(stream, country=np.where(late, 0, np.maximum(stream.country, 1)))
+    settings = {"baseline": {"learn": "1h"}, "horizon": "20m", "segments": ["country"]}
+
+    def baselines():
+        rows = replayed(stream, settings)
+        return {(row["segment"], row["end"], row["view"]): row["baseline"] for row in rows}
+
+    together = baselines()
+    monkeypatch.setattr("monitor.replay._ROWS", 1)
+    assert together == baselines()
+    assert {bool(b) for (part, *_), b in together.items() if part == "country=US"} == {False, True}
+
+
 def test_a_finding_at_the_border_does_not_flap():
     stream = hours_of(*[replace(HEALTHY, fpr=0.0185)] * 6)
     found = [row["verdict"] for row in pick(replayed(stream, GIVEN, every=5 * MINUTE))]
