@@ -33,7 +33,7 @@ class History:
     fine_since: int
     """Earlier pages have lost their steps and most of their score bands."""
 
-    @property
+    @cached_property
     def span(self) -> int:
         return page_span(self.step)
 
@@ -87,22 +87,17 @@ class History:
         return _unpack(series, parts, [spans[n][0] for n in numbers], numbers, 0)
 
     def _block(self, begin: int, size: int, margin: Margin) -> Page:
-        if not self._begins_within(begin, begin + size):
-            return EMPTY
-        if size == self.span:
-            page: Page = getattr(self.pages[begin].whole, margin)
-            return page
-        if (begin, size, margin) not in self._blocks:
-            parts = (
-                self._block(begin + n * size // _FAN, size // _FAN, margin) for n in range(_FAN)
-            )
-            first, *rest = list(filter(None, parts)) or [EMPTY]
-            self._blocks[begin, size, margin] = first.plus(tuple(rest)) if rest else first
-        return self._blocks[begin, size, margin]
-
-    @cached_property
-    def _blocks(self) -> dict[tuple[int, int, Margin], Page]:
-        return {}
+        pages = [self.pages[one].whole for one in self._begins_within(begin, begin + size)]
+        if len(pages) <= 1:
+            return getattr(pages[0], margin) if pages else EMPTY
+        # A block's sum is kept with its first page, and so goes when that does.
+        first, *rest = pages
+        summed, total = first.block_sums.get((size, margin), ([], EMPTY))
+        if summed != rest:
+            begins = range(begin, begin + size, size // _FAN)
+            total = Page.sum([self._block(one, size // _FAN, margin) for one in begins])
+            first.block_sums[size, margin] = rest, total
+        return total
 
     def _begins_within(self, start: int, end: int) -> list[int]:
         return self.begins[bisect_left(self.begins, start) : bisect_left(self.begins, end)]

@@ -72,14 +72,10 @@ class Page:
         """Summed over some of its steps."""
         return Page._of_sorted(SLOT.clear(self.keys), self.counts * self._is_in_steps(first, stop))
 
-    def plus(self, others: tuple["Page", ...]) -> "Page":
-        """The last such sum is kept with this page, and so goes when the page does."""
-        known = self._kept.get(others)
-        if known is None:
-            known = Page.sum([self, *others])
-            self._kept.clear()
-            self._kept[others] = known
-        return known
+    @cached_property
+    def block_sums(self) -> dict[tuple[int, str], tuple[list["Page"], "Page"]]:
+        """By length of time and margin: the pages that followed this one, and the sum of all."""
+        return {}
 
     @cached_property
     def unbanded(self) -> "Page":
@@ -127,10 +123,6 @@ class Page:
         slots = self.slots
         inside: NDArray[np.bool_] = (slots >= first) & (slots < stop)
         return inside
-
-    @cached_property
-    def _kept(self) -> dict[tuple["Page", ...], "Page"]:
-        return {}
 
 
 EMPTY = Page(np.empty(0, np.uint64), np.empty(0, np.int64))

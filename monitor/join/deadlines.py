@@ -1,6 +1,5 @@
 """Counts of things that fall due, without a record of each."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,19 +11,22 @@ class Deadlines:
     """Deadlines are rounded up by at most a 128th of the wait, which bounds their number."""
 
     def __init__(self, stored: Iterable[tuple[int, int]] = ()) -> None:
-        self._due = Counter(dict(stored))
-        self.total = self._due.total()
+        self._due = dict(stored)
+        self.total = sum(self._due.values())
         self._next = min(self._due, default=None)
 
     def add(self, start: Times, wait: Times) -> None:
-        for deadline, count in _rounded(start, wait):
-            self._due[deadline] += count
-            self.total += count
-            self._next = deadline if self._next is None else min(self._next, deadline)
+        if counts := _rounded(start, wait):
+            earliest = min(counts)
+            self._next = earliest if self._next is None else min(self._next, earliest)
+            self.total += len(start)
+            for deadline in counts.keys() & self._due.keys():
+                counts[deadline] += self._due[deadline]
+            self._due |= counts
 
     def cancel(self, start: Times, wait: Times) -> None:
-        for deadline, count in _rounded(start, wait):
-            if count := min(count, self._due[deadline]):
+        for deadline, count in _rounded(start, wait).items():
+            if count := min(count, self._due.get(deadline, 0)):
                 self._due[deadline] -= count
                 self.total -= count
 
@@ -41,9 +43,9 @@ class Deadlines:
         return list(self._due.items())
 
 
-def _rounded(start: Times, wait: Times) -> Iterable[tuple[int, int]]:
+def _rounded(start: Times, wait: Times) -> dict[int, int]:
     if not len(start):
-        return ()
+        return {}
     bits = np.maximum(np.frexp(wait)[1] - 8, 0).astype(np.int64)
     deadlines, counts = np.unique(start + wait | (1 << bits) - 1, return_counts=True)
-    return zip(deadlines.tolist(), counts.tolist(), strict=True)
+    return dict(zip(deadlines.tolist(), counts.tolist(), strict=True))

@@ -29,7 +29,7 @@ class Rows:
 def ratio(top: ArrayLike, bottom: ArrayLike, undefined: float = np.nan) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         result: Floats = np.asarray(np.divide(top, bottom, dtype=np.float64))
-    if not np.all(bottom):
+    if not np.asarray(bottom).all():
         np.copyto(result, undefined, where=np.equal(bottom, 0))
     return result
 

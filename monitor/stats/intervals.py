@@ -26,8 +26,9 @@ def _lower(hits: Floats, misses: Floats, tail: float) -> Floats:
     limit = np.zeros(hits.shape)
     many = np.minimum(hits, misses) >= _MANY
     few = (hits > 0) & ~many
-    limit[many] = _beta_series(hits[many], misses[many] + 1, tail)
-    limit[few] = _beta_quantile(hits[few], misses[few] + 1, tail)
+    for some, quantile in ((many, _beta_series), (few, _beta_quantile)):
+        if some.any():
+            limit[some] = quantile(hits[some], misses[some] + 1, tail)
     return limit
 
 
