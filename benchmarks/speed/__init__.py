@@ -2,5 +2,6 @@
 
 import os
 
-# As the command does, before numpy loads: some cases run the engine in this process.
+# As `monitor.cli` does before numpy loads, since some cases run the engine in this process.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+bytes(31 << 20)

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from benchmarks.speed import files, peers, shapes, small
+from benchmarks.speed import evaluation, files, peers, shapes, small
 from benchmarks.speed.stream import Stream
 from tests.support.kafka import Broker
 
@@ -13,6 +13,7 @@ CASES = {
     "replay": lambda _, stream: files.compare(stream),
     "lengths": lambda _, stream: files.lengths(stream),
     "wide": shapes.wide,
+    "evaluation": evaluation.evaluation,
     "awkward": shapes.awkward,
     "tenfold": shapes.tenfold,
     "small": small.small,

@@ -6,15 +6,18 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
 import yaml
 
 from benchmarks.speed.measure import rate, run, table
+from benchmarks.speed.peers import JOBS, python_with
 from benchmarks.speed.stream import CELLS
 
 MONITOR = sys.executable, "-m", "monitor"
-_SCRIPT = Path(__file__).with_name("jobs") / "plain_script.py"
+DUCKDB = "2.0.1"
+_WRITERS = {".parquet": pyarrow.parquet.ParquetWriter, ".csv": pyarrow.csv.CSVWriter}
 
 
 def write(folder, stream, labelled=False):
@@ -28,11 +31,11 @@ def write(folder, stream, labelled=False):
     return paths[:1] if labelled else paths
 
 
-def as_parquet(path, without=()):
-    target = path.with_suffix(".parquet")
+def converted(path, suffix, without=()):
+    target = path.with_suffix(suffix)
     blocks = pyarrow.json.open_json(path, pyarrow.json.ReadOptions(block_size=32 << 20))
     schema = pyarrow.schema(field for field in blocks.schema if field.name not in without)
-    with pyarrow.parquet.ParquetWriter(target, schema) as writer:
+    with _WRITERS[suffix](target, schema) as writer:
         for block in blocks:
             writer.write(block.select(schema.names))
     return target
@@ -52,21 +55,28 @@ def replay(stream, paths):
     return cost
 
 
-def script(stream, paths):
-    cost, output = run(sys.executable, _SCRIPT, *paths)
+def script(stream, *command):
+    cost, output = run(*command)
     assert {tuple(cell): count for *cell, count in json.loads(output)} == stream.truth()
     return cost
 
 
 def compare(stream):
+    plain = sys.executable, JOBS / "plain_script.py"
+    duckdb = python_with("duckdb", f"duckdb=={DUCKDB}"), JOBS / "duckdb_query.py"
+
     def costs(folder):
         paths = write(folder, stream)
-        yield "JSON Lines, `json.loads` and a dict", stream.events, script(stream, paths)
         yield "JSON Lines", stream.events, replay(stream, paths)
-        yield "Parquet", stream.events, replay(stream, list(map(as_parquet, paths)))
+        yield "The same by `json.loads` and a dict", stream.events, script(stream, *plain, *paths)
+        yield "The same by DuckDB", stream.events, script(stream, *duckdb, *paths)
+        yield "CSV", stream.events, replay(stream, [converted(p, ".csv") for p in paths])
+        paths = [converted(path, ".parquet") for path in paths]
+        yield "Parquet", stream.events, replay(stream, paths)
+        yield "The same by DuckDB", stream.events, script(stream, *duckdb, *paths)
         (labelled,) = write(folder, stream, labelled=True)
         for title, without in {"labels on the rows": (), "labels and no ids": ("id",)}.items():
-            cost = replay(stream, [as_parquet(labelled, without)])
+            cost = replay(stream, [converted(labelled, ".parquet", without)])
             yield f"Parquet, {title}", stream.predictions, cost
         iso = stream.but(iso_times=True)
         yield "JSON Lines, ISO times", iso.events, replay(iso, write(folder, iso))

@@ -26,7 +26,7 @@ FLINK, CONNECTOR, QUIX = "2.2.1", "5.0.0-2.2", "3.28.1"
 _MAVEN = ["mvn", "-B", "-q"]
 
 
-def _python_with(name, requirement):
+def python_with(name, requirement):
     python = HOME / name / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", HOME / name], check=True)
@@ -35,7 +35,7 @@ def _python_with(name, requirement):
 
 
 def _flink(join):
-    python = _python_with("flink", f"apache-flink=={FLINK}")
+    python = python_with("flink", f"apache-flink=={FLINK}")
     jar = HOME / f"flink-sql-connector-kafka-{CONNECTOR}.jar"
     if not jar.exists():
         artifact = f"-Dartifact=org.apache.flink:flink-sql-connector-kafka:{CONNECTOR}"
@@ -53,7 +53,7 @@ def _streams(join):
 
 
 def _quix():
-    return [_python_with("quix", f"quixstreams=={QUIX}"), JOBS / "quix_streams.py"]
+    return [python_with("quix", f"quixstreams=={QUIX}"), JOBS / "quix_streams.py"]
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ class Peer:
     title: str
     install: Callable[[], list]
     """Returns the command."""
-    inputs: tuple[str, ...] = ("twentieth", "fifth")
-    """The last is measured; any before it warms the JVM up."""
+    jvm: bool = True
+    """If so, it first warms up on a stream a twentieth as long."""
     counts: bool = True
 
 
@@ -70,16 +70,14 @@ PEERS = {
     "poll": Peer(
         "kafka-python `poll()`, doing nothing",
         lambda: [sys.executable, JOBS / "poll_loop.py"],
-        ("whole",),
+        jvm=False,
         counts=False,
     ),
-    "interval": Peer(
-        "Flink SQL, interval join", lambda: _flink("interval"), ("twentieth", "whole")
-    ),
+    "interval": Peer("Flink SQL, interval join", lambda: _flink("interval")),
     "regular": Peer("Flink SQL, regular join", lambda: _flink("regular")),
     "table": Peer("Kafka Streams, stream-table join", lambda: _streams("table")),
     "windowed": Peer("Kafka Streams, windowed join", lambda: _streams("windowed")),
-    "quix": Peer("Quix Streams", _quix, ("twentieth",)),
+    "quix": Peer("Quix Streams", _quix, jvm=False),
 }
 
 
@@ -106,24 +104,21 @@ def run_peer(peer, inputs):
 
 
 def compare(broker, stream):
-    parts = {"whole": 1, "fifth": 5, "twentieth": 20}
-    inputs = {
-        name: fill(broker, stream.but(predictions=stream.predictions // part))
-        for name, part in parts.items()
-    }
+    whole, warm_up = (
+        fill(broker, s) for s in (stream, stream.but(predictions=stream.predictions // 20))
+    )
 
     def rows():
-        ours = catch_up(inputs["whole"])
-        yield _row("precision-monitor", stream.events, ours, stream.events / ours.cpu)
+        ours = catch_up(whole)
+        yield _row("precision-monitor", stream.events, ours, ours)
         for peer in PEERS.values():
-            cost = run_peer(peer, [inputs[name] for name in peer.inputs])
-            events = inputs[peer.inputs[-1]].stream.events
-            yield _row(peer.title, events, cost, stream.events / ours.cpu)
+            cost = run_peer(peer, [warm_up, whole] if peer.jvm else [whole])
+            yield _row(peer.title, stream.events, cost, ours)
 
-    header = "", "Events", "Events per CPU-second", "Events per second", "Peak MB", "Monitor ÷ this"
-    table("Broker to counts", header, rows())
+    header = "", "Events per CPU-second", "Events per second", "Peak MB", "Monitor ÷ this"
+    table(f"Broker to counts, {stream.events:,} events", header, rows())
 
 
 def _row(title, events, cost, ours):
     rates = rate(events, cost.cpu), rate(events, cost.wall)
-    return title, f"{events:,}", *rates, f"{cost.megabytes:,.0f}", f"{ours * cost.cpu / events:.1f}"
+    return title, *rates, f"{cost.megabytes:,.0f}", f"{cost.cpu / ours.cpu:.1f}"

@@ -1,8 +1,10 @@
 """The daemon on streams other than the usual one: wide ones, and awkward ones."""
 
+import gc
 import tempfile
 import time
 from contextlib import closing
+from statistics import median
 
 from benchmarks.speed.daemon import catch_up, config
 from benchmarks.speed.measure import rate, table
@@ -14,64 +16,58 @@ from monitor.sources.kafka import KafkaSource
 from monitor.state import State
 
 
-def wide(broker, stream):
-    cases = {
+def wide_streams(stream):
+    return {
         "One model, 4 segment values": stream,
         "1,000 models": stream.but(models=1000),
         "10,000 segment values": stream.but(countries=10_000),
         "200 classes": stream.but(classes=200),
     }
 
+
+def wide(broker, stream):
     def rows():
-        for title, case in cases.items():
+        narrow = None
+        for title, case in wide_streams(stream).items():
             topics = fill(broker, case)
-            ingest, readings, first, later = ingest_and_evaluate(topics)
+            seconds = median(_ingest(topics) for _ in range(3))
             drop(broker, topics)
-            yield title, rate(case.events, ingest), f"{readings:,}", f"{first:.2f}", f"{later:.2f}"
+            narrow = narrow or seconds
+            yield title, rate(case.events, seconds), f"{1 - narrow / seconds:.0%}"
 
-    header = "", "Events per CPU-second", "Readings", "First evaluation, s", "Later ones, s"
-    table("Wide streams", header, rows())
+    table("Ingesting wide streams", ("", "Events per CPU-second", "Slower by"), rows())
 
 
-def ingest_and_evaluate(topics):
-    """CPU-seconds from broker to counts, the number of readings, and CPU-seconds to evaluate.
-
-    The windows are evaluated with the clock at the last prediction, so that every view is full.
-    """
-    *_, (last, _) = topics.stream.chunks()
+def _ingest(topics):
+    """CPU-seconds from the broker to stored counts and learned baselines."""
     with tempfile.TemporaryDirectory() as folder:
         settings = parse_config(config(topics) | {"state_dir": folder})
         with State(settings) as state, closing(KafkaSource(settings)) as source:
             engine = Engine(state.catalog, state.join)
             source.open(state.catalog, state.position)
+            gc.freeze()  # as the daemon does
             started, saved = time.process_time(), time.monotonic()
             while engine.events.total() < topics.stream.events:
                 delivery = source.poll()
                 for batch in delivery.batches:
                     engine.ingest(batch)
-                engine.advance(min(delivery.clock, int(last.ts[-1])))
+                engine.advance(delivery.clock)
                 if time.monotonic() - saved >= 5:
                     state.commit(engine.changes(), source.position())
                     saved = time.monotonic()
-            ingest, evaluations = time.process_time() - started, []
-            for _ in range(4):
-                started = time.process_time()
-                report = engine.report()
-                evaluations.append(time.process_time() - started)
-                engine.advance(engine.clock + settings.step)
-    readings = sum(len(block.model) for block in report.readings)
-    return ingest, readings, evaluations[0], sorted(evaluations[1:])[1]
+            state.commit(engine.changes(), source.position())
+            return time.process_time() - started
 
 
 def awkward(broker, stream):
     """The inputs that are slow to write are shorter, so start-up is left out of all."""
-    tenth, fiftieth = (stream.but(predictions=stream.predictions // n) for n in (10, 50))
+    tenth = stream.but(predictions=stream.predictions // 10)
     cases = {
         "The usual stream": stream,
         "ISO times": stream.but(iso_times=True),
         "64 partitions": stream.but(partitions=64),
         "4 KB of features in each prediction": tenth.but(feature_bytes=4096),
-        "One record in each Kafka batch": fiftieth.but(records_per_batch=1),
+        "One record in each Kafka batch": tenth.but(records_per_batch=1),
     }
     _catch_up_with("Awkward streams", broker, cases)
 

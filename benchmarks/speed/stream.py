@@ -82,6 +82,22 @@ class Stream:
             counts.update(zip(countries, predicted, label, strict=True))
         return counts
 
+    def model_names(self):
+        return np.array([b"model-%d" % model for model in range(self.models)])
+
+    def model_of(self, cases):
+        return (cases.id >> 16) % self.models
+
+    def country_names(self):
+        if self.countries == len(COUNTRIES):
+            return np.array(list(COUNTRIES), "S")
+        return np.array([b"c%d" % value for value in range(self.countries)])
+
+    def country_of(self, cases):
+        if self.countries == len(COUNTRIES):
+            return cases.country
+        return (cases.id >> 32) % self.countries
+
     def classes_of(self, cases):
         """Predicted and true. Of many classes, one prediction in ten names any at random."""
         if self.classes == 2:
@@ -91,7 +107,7 @@ class Stream:
 
     def predictions_json(self, cases, labelled=False):
         predicted, label = self.classes_of(cases)
-        models = [b"model-%d" % model for model in ((cases.id >> 16) % self.models).tolist()]
+        models = self.model_names()[self.model_of(cases)].tolist()
         rest = [self._features()] * len(cases)
         if labelled:
             rest = [b',"label":%d' % value for value in label.tolist()]
@@ -104,9 +120,7 @@ class Stream:
         return [_OUTCOME % row for row in zip(*columns, strict=True)]
 
     def _countries(self, cases):
-        if self.countries == len(COUNTRIES):
-            return np.array(list(COUNTRIES), "S")[cases.country].tolist()
-        return [b"c%d" % value for value in ((cases.id >> 32) % self.countries).tolist()]
+        return self.country_names()[self.country_of(cases)].tolist()
 
     def _times(self, times):
         if self.iso_times:

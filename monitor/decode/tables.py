@@ -56,7 +56,7 @@ class RecordTable:
 
 
 def drop_large(
-    values: list[Any], limit: int, longest: int | None
+    values: list[Any], limit: int, longest: int | None = None
 ) -> tuple[list[Any], dict[int, str]]:
     """The values with None for each that is too large, and that reason by row."""
     if (longest or max(map(len, filter(None, values)), default=0)) <= limit:

@@ -10,7 +10,7 @@ from pyflink.common import Configuration
 from pyflink.table import EnvironmentSettings, TableEnvironment
 
 jar, join, folder, address, *inputs = sys.argv[1:]
-os.environ["JVM_ARGS"] = "-Xms6g -Xmx6g -XX:+UseParallelGC"
+os.environ["JVM_ARGS"] = "-Xms10g -Xmx10g -XX:+UseParallelGC"
 SETTINGS = {
     "pipeline.jars": Path(jar).as_uri(),
     "parallelism.default": "1",

@@ -29,13 +29,13 @@ class JsonLines:
         parser = BodyParser(path[1:] for path in paths if path[0] == BODY)
         first = 1
         for block in self._blocks():
-            ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            longest = int(np.diff(ends, prepend=-1, append=len(block)).max()) - 1
-            small = len(ends) and longest <= self._max_bytes
+            lines = 1 + np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            # Only the first line can be longer than what is read at a time.
+            small = lines > 1 and max(_BLOCK, block.find(b"\n")) <= self._max_bytes
             bodies = parser.parse_lines(block) if small else []
             unread: dict[int, str] = {}
-            if len(bodies) != len(ends) + 1:
-                values, large = drop_large(block.split(b"\n"), self._max_bytes, longest)
+            if len(bodies) != lines:
+                values, large = drop_large(block.split(b"\n"), self._max_bytes)
                 bodies, unread = parser.parse(values)
                 unread |= large
             yield _Lines(self._name, first, block, bodies), unread
