@@ -39,7 +39,7 @@ def _describe(config: Config, model: SampledModel, given: Baseline | None) -> Re
         if model.settings.binary
         else f"{model.name}, rarest class {model.settings.classes[watched]}"
     )
-    sample = _against_rest(model.observed.sample, watched)
+    sample = _against_rest(model.observed.sample("all")[0], watched)
     counts = total_by((2, 3), (sample.predicted, sample.label + 1), sample.count)
     labelled = ratio(counts[:, 1:].sum(1), counts.sum(1), 0)
     if np.isnan(model.rate) or counts[1, 1:].sum() < (1 if given else _FEWEST):

@@ -88,8 +88,10 @@ def _from_outcomes(
     everything = windows + [tail for _, _, tail in parts]
     index, size = cohort.series_index(everything), len(cohort.series)
     reference = baselines.reference[index]
-    observed = observe(cohort, view, everything, baselines, detail="weights")
-    table = tabulate(observed.sample, len(index), cohort.classes)
+    observed = observe(cohort, view, everything, baselines)
+    table = tabulate(
+        (sample for sample, _ in observed.pieces("weights")), len(index), cohort.classes
+    )
     now, rest = one_against_rest(table), standardise(reference.table, reference.own, table)
     evidence = weigh_evidence(now, reference, rest)
     counts = _counts(observed.cells, now, cohort.classes, view)

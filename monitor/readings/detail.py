@@ -3,7 +3,8 @@
 A window's totals are a few cells. By time they are hundreds, and by time and score thousands.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,46 +15,79 @@ from monitor.readings.cohort import Cohort, Window
 from monitor.stats.arrays import Bools, Ints, total_by
 from monitor.stats.strata import uneven
 
-Detail = Literal["counts", "weights", "stretches", "all"]
-"""What must come out right: plain counts; weighted ones too; those by time; and by score."""
+Detail = Literal["weights", "stretches", "all"]
+"""What must come out right: weighted counts; those by time as well; or by time and score."""
+_SERIES_A_PIECE = 1000
 
 
-def gather(
-    cohort: Cohort,
-    windows: list[Window],
-    totals: Cells,
-    detail: Detail,
-    sampled: Bools,
-    touched: Bools,
-    *,
-    by_step: bool,
-) -> Cells:
-    """By row and side, `sampled` is where outcomes stand for the predictions that have none.
+@dataclass(frozen=True)
+class Gatherer:
+    cohort: Cohort
+    windows: list[Window]
+    by_step: bool
+    totals: Cells
+    sampled: Bools
+    """By row and side: outcomes stand for the predictions that have none."""
+    touched: Bools
+    """The rows in which time decides whether an outcome is believed."""
 
-    `touched` are the rows in which time decides whether an outcome is believed.
-    """
-    if detail == "all":
-        return cohort.cells(windows, by_step=by_step)
-    if detail == "counts":
-        return _again(cohort, windows, totals, touched, by_step=by_step, banded=False)
+    def counts(self) -> Cells:
+        """Enough for plain counts."""
+        return self._again(self.totals, self.touched, banded=False)
 
-    shape, group = (len(touched), cohort.classes), (totals.row, totals.predicted)
-    timely = totals.count * ((totals.label != NO_LABEL) & ~totals.slow)
-    size, labelled = total_by(shape, group, totals.count), total_by(shape, group, timely)
-    slow = np.bincount(totals.row[totals.slow], minlength=len(touched)) > 0
-    partial = (labelled > 0) & (labelled < size) & sampled.repeat([1, cohort.classes - 1], 1)
-    weighted = partial.any(1)
-    timed = weighted | touched | slow | (detail == "stretches")
-    cells = _again(cohort, windows, totals, timed, by_step=by_step, banded=False)
-    if not weighted.any():
-        return cells
+    def pieces(self, detail: Detail) -> Iterator[Cells]:
+        """Each row is whole in one piece. All at once could take gigabytes."""
+        totals, touched, classes = self.totals, self.touched, self.cohort.classes
+        shape, group = (len(touched), classes), (totals.row, totals.predicted)
+        timely = totals.count * ((totals.label != NO_LABEL) & ~totals.slow)
+        size, labelled = total_by(shape, group, totals.count), total_by(shape, group, timely)
+        slow = np.bincount(totals.row[totals.slow], minlength=len(touched)) > 0
+        partial = (labelled > 0) & (labelled < size) & self.sampled.repeat([1, classes - 1], 1)
+        timed = partial.any(1) | touched | slow | (detail != "weights")
+        yield totals[~timed.take(totals.row)] if timed.any() else totals
 
-    # Scores bear on the weights only once a group is cut into strata, along either axis.
-    scores = cohort.totals(windows, "unlabelled")
-    stretch = cohort.stretch_numbers(windows, cells, by_step=by_step)
-    cut = _is_cut(partial, scores, scores.band) | _is_cut(partial, cells, stretch)
-    banded = cut | weighted & (touched | slow)
-    return _again(cohort, windows, cells, banded, by_step=by_step, banded=True)
+        member = self.cohort.series_index(self.windows)
+        members = np.unique(member[timed])
+        for start in range(0, len(members), _SERIES_A_PIECE):
+            rows = timed & np.isin(member, members[start : start + _SERIES_A_PIECE])
+            cells = self._again(totals[:0], rows, banded=detail == "all")
+            weighted = partial & rows[:, None]
+            if detail != "all" and weighted.any():
+                banded = self._cut(cells, weighted) | weighted.any(1) & (touched | slow)
+                cells = self._again(cells, banded, banded=True)
+            yield cells
+
+    def _cut(self, cells: Cells, groups: Bools) -> Bools:
+        """The rows with a group that is cut into strata. Only there do scores bear on weights."""
+        numbers = np.arange(len(groups)).reshape(len(self.windows), -1)
+        members = groups.max(1)[numbers].max(0)
+        scores = self._of(members).totals(self.windows, "unlabelled")
+        scores = replace(scores, row=numbers[:, members].take(scores.row))
+        stretch = self.cohort.stretch_numbers(self.windows, cells, by_step=self.by_step)
+        return _is_cut(groups, scores, scores.band) | _is_cut(groups, cells, stretch)
+
+    def _again(self, cells: Cells, rows: Bools, *, banded: bool) -> Cells:
+        """The cells, with those of the `rows` read again by time."""
+        if not rows.any():
+            return cells
+        windows, by_step = self.windows, self.by_step
+        numbers = np.arange(len(rows)).reshape(len(windows), -1)
+        width = np.array([self.cohort.stretch(window, by_step=by_step) for window in windows])
+        parts = [cells[~rows.take(cells.row)]]
+        # Short windows and long ones are read apart, so that neither pays for the other's series.
+        for one in np.unique(width):
+            wanted = rows[numbers] & (width == one)[:, None]
+            if wanted.any():
+                some, members = np.flatnonzero(wanted.any(1)), wanted.any(0)
+                read = self._of(members).cells(
+                    [windows[n] for n in some], by_step=by_step, banded=banded
+                )
+                read = replace(read, row=numbers[np.ix_(some, members)].take(read.row))
+                parts.append(read if (kept := rows.take(read.row)).all() else read[kept])
+        return Cells.concat(parts)
+
+    def _of(self, members: Bools) -> Cohort:
+        return replace(self.cohort, series=self.cohort.series[members])
 
 
 def _is_cut(partial: Bools, cells: Cells, place: Ints) -> Bools:
@@ -66,26 +100,3 @@ def _is_cut(partial: Bools, cells: Cells, place: Ints) -> Bools:
     cut[partial] = uneven(number, int(partial.sum()), place.take(own), count, labelled)
     found: Bools = cut.max(1)
     return found
-
-
-def _again(
-    cohort: Cohort, windows: list[Window], cells: Cells, rows: Bools, *, by_step: bool, banded: bool
-) -> Cells:
-    """The cells, with those of the `rows` read again by time."""
-    if not rows.any():
-        return cells
-    numbers = np.arange(len(rows)).reshape(len(windows), -1)
-    width = np.array([cohort.stretch(window, by_step=by_step) for window in windows])
-    parts, replaced = [], np.zeros_like(rows)
-    # Short windows and long ones are read apart, so that neither pays for the other's series.
-    for one in np.unique(width):
-        wanted = rows[numbers] & (width == one)[:, None]
-        if wanted.any():
-            some, members = np.flatnonzero(wanted.any(1)), wanted.any(0)
-            read = replace(cohort, series=cohort.series[members]).cells(
-                [windows[n] for n in some], by_step=by_step, banded=banded
-            )
-            block = numbers[np.ix_(some, members)]
-            parts.append(replace(read, row=block.take(read.row)))
-            replaced[block] = True
-    return Cells.concat([cells[~replaced.take(cells.row)], *parts])

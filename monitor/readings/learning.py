@@ -117,7 +117,7 @@ class Learner:
         start, end = span
         rows, page = len(cohort.series), ledger.history.span
         window, by_step = Window(end - start, start, end), end - start < STRETCHES * page
-        observed = observe(cohort, "settled", [window], by_step=by_step, detail="counts")
+        observed = observe(cohort, "settled", [window], by_step=by_step)
         cells = observed.cells
         flags, positives = (
             total_by((rows,), (cells.row,), cells.count.clip(0) * (column > 0))
@@ -150,10 +150,8 @@ class Learner:
             size = max(_MOST_TABLE_CELLS // cohort.classes, 1)
             for some in (alike[n : n + size] for n in range(0, len(alike), size)):
                 members = replace(cohort, series=cohort.series[some])
-                seen = observe(members, "settled", [window], by_step=by_step)
-                made = summarise(
-                    seen.sample, seen.cells.ts, span, len(some), cohort.classes, steady=kind
-                )
+                sample, ts = observe(members, "settled", [window], by_step=by_step).sample("all")
+                made = summarise(sample, ts, span, len(some), cohort.classes, steady=kind)
                 for row, baseline in zip(some.tolist(), made, strict=True):
                     series = int(cohort.series[row])
                     baseline = replace(baseline, complete=bool(complete[row]))

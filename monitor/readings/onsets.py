@@ -68,12 +68,12 @@ def _look_back(cohort: Cohort, view: View, window: Window, causes: Causes, sough
 
 
 def _search(cohort: Cohort, view: View, span: Window, causes: Causes) -> Ints:
-    observed = observe(cohort, view, [span], detail="stretches")
-    stretch = ranks((observed.cells.ts - span.start) // cohort.history.step)
+    sample, ts = observe(cohort, view, [span]).sample("stretches")
+    stretch = ranks((ts - span.start) // cohort.history.step)
     starts = np.full(stretch.max(initial=0) + 1, span.start)
-    starts[stretch] = observed.cells.ts
+    starts[stretch] = ts
     shape = len(cohort.series), len(starts), cohort.classes
-    shares = shares_over_time(observed.sample, stretch, shape)[:, :, 0].swapaxes(3, 4)
+    shares = shares_over_time(sample, stretch, shape)[:, :, 0].swapaxes(3, 4)
     onset = np.full(shares.shape[2:4], NEVER)
     for name, (change, found) in causes.items():
         first, second = shares[SHARES.index(name)][:, found]

@@ -1,8 +1,8 @@
 """Decides which outcomes of a window can be believed, and weighs them."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -13,7 +13,7 @@ from monitor.readings import regimes
 from monitor.readings.baseline import Stack
 from monitor.readings.cohort import Cohort, Window
 from monitor.readings.delays import shortfall
-from monitor.readings.detail import Detail, gather
+from monitor.readings.detail import Detail, Gatherer
 from monitor.readings.reading import Notes, View
 from monitor.readings.regimes import NEARLY_ALL, Sides
 from monitor.readings.silence import Gaps
@@ -50,22 +50,20 @@ _NOTES = {
 @dataclass(frozen=True)
 class Observed:
     cells: Cells
-    """With silence turned into outcomes where it means something."""
+    """Enough for plain counts, with silence turned into outcomes where it means something."""
     believed: Ints
     """The label of each cell, or none if it cannot be believed."""
-    stretch: Ints
     bias: Floats
     """By row, the share of one class's outcomes that is still to come."""
     too_soon: Bools
     misdescribed: Bools
     notes: Notes
+    pieces: Callable[[Detail], Iterator[tuple[Sample, Ints]]]
+    """Weighted cells and their times, some rows at a time."""
 
-    @cached_property
-    def sample(self) -> Sample:
-        cells = self.cells
-        # A correction after an edit of `settle` can leave a slow cell just below zero.
-        count = cells.count.clip(0)
-        return weigh(cells.row, self.stretch, cells.predicted, cells.band, self.believed, count)
+    def sample(self, detail: Detail) -> tuple[Sample, Ints]:
+        samples, times = zip(*self.pieces(detail), strict=True)
+        return Sample.concat(samples), np.concatenate(times)
 
 
 def observe(
@@ -75,7 +73,6 @@ def observe(
     baselines: Stack | None = None,
     *,
     by_step: bool = False,
-    detail: Detail = "all",
 ) -> Observed:
     settings, index = cohort.settings, cohort.series_index(windows)
     totals = cohort.totals(windows, "unbanded")
@@ -107,25 +104,34 @@ def observe(
     trusted = used & ~misdescribed & ~too_soon
     gaps = Gaps(cohort, windows, negative, due, by_step=by_step) if negative.any() else None
     touched = gaps.rows if gaps else np.zeros(len(index), bool)
-    cells = gather(cohort, windows, totals, detail, trusted & ~negative, touched, by_step=by_step)
+    gatherer = Gatherer(cohort, windows, by_step, totals, trusted & ~negative, touched)
 
-    side = cells.predicted.clip(0, 1)
-    believed = trusted.take(2 * cells.row + side)
-    if settings.reviewed_early:
-        believed &= ~(cells.slow & timely_only[cells.row])
+    def believe(cells: Cells) -> tuple[Cells, Ints]:
+        side = cells.predicted.clip(0, 1)
+        believed = trusted.take(2 * cells.row + side)
+        if settings.reviewed_early:
+            believed &= ~(cells.slow & timely_only[cells.row])
+        if gaps:
+            believed &= ~gaps.missed(cells)
+            silent = negative[side] & believed
+            cells = replace(cells, label=np.where(silent, cells.label.clip(0), cells.label))
+        return cells, np.where(believed, cells.label, NO_LABEL)
+
+    def pieces(detail: Detail) -> Iterator[tuple[Sample, Ints]]:
+        for cells, label in map(believe, gatherer.pieces(detail)):
+            stretch = cohort.stretch_numbers(windows, cells, by_step=by_step)
+            # A correction after an edit of `settle` can leave a slow cell just below zero.
+            count = cells.count.clip(0)
+            yield weigh(cells.row, stretch, cells.predicted, cells.band, label, count), cells.ts
+
+    cells, label = believe(gatherer.counts())
     if gaps:
-        missed = gaps.missed(cells)
-        found["unheard"] |= total_by(used.shape, (cells.row, side), cells.count * missed) > 0
-        believed &= ~missed
-        silent = negative[side] & believed
-        cells = replace(cells, label=np.where(silent, cells.label.clip(0), cells.label))
-
-    label = np.where(believed, cells.label, NO_LABEL)
-    stretch = cohort.stretch_numbers(windows, cells, by_step=by_step)
+        missed = cells.count * gaps.missed(cells)
+        found["unheard"] |= (
+            total_by(used.shape, (cells.row, cells.predicted.clip(0, 1)), missed) > 0
+        )
     bias = (bias * trusted).max(1)
-    return Observed(
-        cells, label, stretch, bias, too_soon.max(1), misdescribed.max(1), _notes(found)
-    )
+    return Observed(cells, label, bias, too_soon.max(1), misdescribed.max(1), _notes(found), pieces)
 
 
 def _notes(found: dict[str, Bools]) -> Notes:

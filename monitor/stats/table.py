@@ -1,5 +1,6 @@
 """The confusion table of all predictions, estimated from those that have an outcome."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,11 +71,13 @@ def weigh(
     )
 
 
-def tabulate(sample: Sample, rows: int, classes: int) -> Table:
-    shape, index = (rows, classes, classes + 1), (sample.row, sample.predicted, sample.label + 1)
-    count, mass, square = (
-        total_by(shape, index, amounts) for amounts in (sample.count, sample.mass, sample.square)
-    )
+def tabulate(samples: Sample | Iterable[Sample], rows: int, classes: int) -> Table:
+    shape = rows, classes, classes + 1
+    count, mass, square = totals = np.zeros((3, *shape))
+    for sample in [samples] if isinstance(samples, Sample) else samples:
+        index = sample.row, sample.predicted, sample.label + 1
+        for total, amounts in zip(totals, (sample.count, sample.mass, sample.square), strict=True):
+            total += total_by(shape, index, amounts)
     predictions, unknown, below = sum_over(count, 2), mass[..., 0], square[..., 0] * (classes == 2)
     mass, square = mass[..., 1:], square[..., 1:]
     # A look just under the threshold says next to nothing about all that is missed.

@@ -35,7 +35,8 @@ REGIMES = {
 
 @pytest.mark.parametrize("view", ["settled", "early"])
 @pytest.mark.parametrize("regime", REGIMES)
-def test_lean_cells_give_the_table_that_all_cells_give(regime, view):
+def test_lean_cells_give_the_table_that_all_cells_give(regime, view, monkeypatch):
+    monkeypatch.setattr("monitor.readings.detail._SERIES_A_PIECE", 2)
     stream, settings, labelled = REGIMES[regime]
     engine = new_engine(settings | {"segments": ["country"]})
     engine.ingest(batch_of(engine, stream, labelled))
@@ -45,9 +46,9 @@ def test_lean_cells_give_the_table_that_all_cells_give(regime, view):
     ends, lengths = (at(21.5), at(28.25)), (HOUR, 3 * HOUR, 20 * HOUR)
     windows = [Window(length, end - length, end) for end in ends for length in lengths]
 
-    lean, full = (observe(cohort, view, windows, detail=d) for d in ("weights", "all"))
-    assert len(lean.cells) <= len(full.cells) / (50 if regime in ("all", "chargebacks") else 1)
-    assert lean.notes == full.notes
-    tables = (tabulate(one.sample, len(windows) * len(cohort.series), 2) for one in (lean, full))
+    observed = observe(cohort, view, windows)
+    (lean, _), (full, _) = observed.sample("weights"), observed.sample("all")
+    assert len(lean.row) <= len(full.row) / (50 if regime in ("all", "chargebacks") else 1)
+    tables = (tabulate(one, len(windows) * len(cohort.series), 2) for one in (lean, full))
     for found, expected in zip(*(vars(table).values() for table in tables), strict=True):
         assert found == pytest.approx(expected)

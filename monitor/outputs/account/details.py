@@ -28,7 +28,7 @@ def shown_classes(cohort: Cohort, cells: Cells, reading: Reading) -> Ints:
 def confusion(cohort: Cohort, window: Window, reading: Reading, shown: Ints) -> Confusion | None:
     if reading.view == "live":
         return None
-    cells = observe(cohort, reading.view, [window], detail="counts").cells
+    cells = observe(cohort, reading.view, [window]).cells
     shape, index = (cohort.classes, cohort.classes + 1), (cells.predicted, cells.label + 1)
     table = total_by(shape, index, cells.count)[np.ix_(shown, shown + 1)].astype(int)
     return Confusion(
