@@ -8,7 +8,8 @@ from scipy.special import betaincinv, expit, ndtri
 from monitor.stats.arrays import Floats, ratio
 
 _MANY = 1000
-"""From this many of both kinds the beta quantile is slow, and a series gives eight digits of it."""
+"""From this many of both kinds a series gives eight digits of the beta quantile. SciPy's is slow
+there, and in 1.17 it is far off at exactly 1000 beside a billion."""
 
 
 def clopper_pearson(hits: Floats, misses: Floats, confidence: float) -> Floats:
@@ -24,7 +25,7 @@ def clopper_pearson(hits: Floats, misses: Floats, confidence: float) -> Floats:
 
 def _lower(hits: Floats, misses: Floats, tail: float) -> Floats:
     limit = np.zeros(hits.shape)
-    many = np.minimum(hits, misses) >= _MANY
+    many = np.minimum(hits, misses + 1) >= _MANY
     few = (hits > 0) & ~many
     for some, quantile in ((many, _beta_series), (few, _beta_quantile)):
         if some.any():

@@ -84,6 +84,12 @@ def test_intervals_of_large_counts_stay_exact(hit_digits, miss_digits, confidenc
     assert upper == pytest.approx(stats.beta.isf(tail, hits + 1, misses), rel=1e-7, abs=1e-15)
 
 
+@pytest.mark.parametrize("hits", [998, 999, 1000, 1001])
+def test_a_rare_event_among_billions_has_poissons_limits(hits):
+    limits = clopper_pearson(np.array(float(hits)), np.array(1e10), 0.95)[1:] * 1e10
+    assert limits == pytest.approx(stats.gamma.ppf([0.025, 0.975], [hits, hits + 1]), rel=1e-5)
+
+
 @quick
 @given(st.tuples(*[st.integers(0, 300)] * 4).filter(lambda t: t[0] + t[1] and t[2] + t[3]))
 def test_two_shares_are_compared_no_more_boldly_than_by_the_g_test(cells):
