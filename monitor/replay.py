@@ -29,7 +29,6 @@ class Replay:
         self._longest_silence = max(*engine.config.windows, 7 * DAY)
         # Where a window's counts are final when it falls due, it can as well be read later.
         self._can_wait = all(s.settle_flagged == (s.horizon or 0) for s in settings)
-        self._shortest_learning = min(getattr(s.baseline, "learn", None) or DAY for s in settings)
         self._stop = NEVER
         self._known: list[int] = []
         """The series that had been seen by the last stop."""
@@ -43,7 +42,7 @@ class Replay:
             while len(predictions) or len(outcomes):
                 yield from self._run_until(int(min([*predictions.ts[:1], *outcomes.ts[:1]])))
                 if self._can_wait:
-                    self._stop = min(self._stop, self._soonest_baseline(predictions))
+                    self._stop = min(self._stop, self._after_newcomer(predictions))
                 p, o = predictions.ts.searchsorted(self._stop), outcomes.ts.searchsorted(self._stop)
                 engine.ingest(Batch(batch.feed, predictions[:p], outcomes[:o]))
                 predictions, outcomes = predictions[p:], outcomes[o:]
@@ -70,28 +69,29 @@ class Replay:
 
     def _next_stop(self) -> int:
         engine, every = self._engine, self._every
+        next_due = min(ceil_to(engine.clock + 1 - s, every) + s for s in self._settles)
         if not self._can_wait:
-            return min(ceil_to(engine.clock + 1 - s, every) + s for s in self._settles)
+            return next_due
         # Many ends in one pass cost little more than one, but no pass may span a new baseline.
-        ends = max(_ROWS // (len(engine.tally.first_seen) or _ROWS), 1)
         self._known = list(engine.tally.first_seen)
-        tried_at = [
-            attempt.end + engine.catalog.settings(model_of(series)).settle_all
-            for series, attempt in engine.learner.attempts.items()
-        ]
-        # Just before each attempt, and again at it: one that fails is followed by another.
-        stops = [stop for time in tried_at for stop in (time - 1, time) if stop > engine.clock]
-        return min([floor_to(engine.clock, every) + ends * every, *stops])
+        ends = max(_ROWS // (len(self._known) or _ROWS), 1)
+        stops = [floor_to(engine.clock, every) + ends * every]
+        for series, attempt in engine.learner.attempts.items():
+            time = attempt.end + engine.catalog.settings(model_of(series)).settle_all
+            # Just before it, and again at it, since one that fails is followed by another. One that
+            # is overdue waits for a lagging feed, and may succeed at any time.
+            stops += [stop for stop in (time - 1, time) if stop > engine.clock] or [next_due]
+        return min(stops)
 
-    def _soonest_baseline(self, ahead: Predictions) -> int:
-        """A stop before any model or segment that is new among these can have been learned."""
-        wait = max(floor_to(self._shortest_learning, self._every), self._every)
-        ahead = ahead[: ahead.ts.searchsorted(self._stop - wait)]
-        model = ahead.model.astype(np.int32)
-        new = np.zeros(len(ahead), bool)
+    def _after_newcomer(self, ahead: Predictions) -> int:
+        """A new model or segment ends the pass, which was planned without it."""
+        if self._stop - self._engine.clock <= self._every:
+            return -NEVER
+        ahead = ahead[: ahead.ts.searchsorted(self._stop)]
+        model, new = ahead.model.astype(np.int32), np.zeros(len(ahead), bool)
         for segment in (NO_SEGMENT, *ahead.segments.T):
             new |= ~np.isin(series_of(model, segment), self._known)
-        return floor_to(int(ahead.ts[new.argmax()]), self._every) + wait if new.any() else -NEVER
+        return ceil_to(int(ahead.ts[new.argmax()]) + 1, self._every) if new.any() else -NEVER
 
     def _last_end(self) -> int:
         return ceil_to(int(self._engine.last_prediction.max()) + 1, self._every)
@@ -108,10 +108,10 @@ class Replay:
         found: list[Readings] = []
         for (order, ends), models in sorted(due.items()):
             size = max(_ROWS // sum(len(model.series) for model in models), 1)
-            for first in range(0, len(ends), size):
-                spans = [
-                    (n, end) for end in ends[first : first + size] for n in ledger.config.windows
-                ]
+            # The last pass is a full one, since the live view looks back on what that found.
+            for stop in reversed(range(len(ends), 0, -size)):
+                some = ends[max(stop - size, 0) : stop]
+                spans = [(length, end) for end in some for length in ledger.config.windows]
                 found += ledger.readings(VIEWS[order], models, spans, self._engine.memory)
         yield from sorted(found, key=lambda r: (r.end, VIEWS.index(r.view), r.window, min(r.model)))
 

@@ -28,7 +28,7 @@ from monitor.stats.segment_mix import against_baseline
 from monitor.stats.standardise import standardise
 from monitor.stats.table import Sample, Table, tabulate
 from monitor.stats.verdicts import Bar, Findings, judge, with_tail
-from monitor.times import NEVER
+from monitor.times import floor_to
 
 T = TypeVar("T")
 _FLAGS_ALONE = (
@@ -145,7 +145,7 @@ def _from_predictions(
 ) -> Assessment:
     index, bins = cohort.series_index(windows), baselines.bins
     reference = baselines.reference[index]
-    cells = cohort.totals(windows, "unlabelled")
+    cells = cohort.totals(windows, "by_score")
     sample = Sample(cells.row, cells.predicted, cells.band, cells.label, *[cells.count] * 3)
     histogram, scored = bins.histogram(sample, index)
     now = one_against_rest(Table.unlabelled(histogram.sum(2)))
@@ -191,7 +191,7 @@ def _shown_broken(config: Config, cohort: Cohort, windows: list[Window], memory:
     if has_early_view(settings):
         settles["early"] = settings.settle_flagged
     for view, settle in settles.items():
-        times = np.where(end == end.max(), -NEVER, end - settle + settle % config.step)
+        times = end - floor_to(settle, config.step)
         for one in config.windows:
             changes = memory.model_changes(view, one, times, cohort.series, shown)
             broken |= changes & (one <= length)[:, None, None]

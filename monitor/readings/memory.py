@@ -35,7 +35,9 @@ class _Record:
 
 
 class Memory:
-    def __init__(self, stored: Mapping[str, Any] = {}) -> None:
+    def __init__(self, stored: Mapping[str, Any] = {}, *, hindsight: bool = False) -> None:
+        """With `hindsight`, a finding also bears on times at which it had yet to settle."""
+        self._hindsight = hindsight
         self._records = {
             name: [
                 _Record(*map(np.array, (s, [NEVER, end], [b, b], o))) for s, end, b, o in records
@@ -66,6 +68,8 @@ class Memory:
         shown = np.zeros((len(times), len(series), classes), bool)
         for record, here, there in self._matches(view, length, series):
             latest = record.ends.searchsorted(times, side="right") - 1
+            if self._hindsight:
+                latest[:] = -1
             shown[:, here] = record.bits[np.ix_(latest, there)] & _MODEL
         return shown
 

@@ -112,15 +112,17 @@ def test_reading_many_ends_in_one_pass_changes_nothing(monkeypatch):
     assert {"model_change", "prior_shift"} <= {row["verdict"] for row in together}
 
 
-def test_no_reading_has_a_baseline_before_it_was_learned(monkeypatch):
-    """One segment starts late, and the others need several attempts."""
-    stream = hours_of(*[HEALTHY] * 12, per_hour=2000)
+@pytest.mark.parametrize("missing", ["ignore", "negative"])
+def test_no_reading_has_a_baseline_before_it_was_learned(missing, monkeypatch):
+    """One segment starts late, the others need several attempts, and the feed has a hole."""
+    stream = hours_of(*[HEALTHY] * 16, per_hour=2000)
     late = stream.ts > at(5.5)
     stream = replace(stream, country=np.where(late, 0, np.maximum(stream.country, 1)))
+    heard = (stream.outcome_ts < at(7.1)) | (stream.outcome_ts > at(10.5))
     settings = {"baseline": {"learn": "1h"}, "horizon": "20m", "segments": ["country"]}
 
     def baselines():
-        rows = replayed(stream, settings)
+        rows = replayed(stream, settings | {"missing": missing}, heard)
         return {(row["segment"], row["end"], row["view"]): row["baseline"] for row in rows}
 
     together = baselines()

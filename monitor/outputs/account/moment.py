@@ -52,7 +52,7 @@ def readings_at(report: Report, name: str, at: int | None) -> list[Readings]:
         ]
     # One memory, so that a model change in the outcomes withdraws the live estimates.
     found: list[Readings] = []
-    memory = Memory()
+    memory = Memory(hindsight=True)
     for view in VIEWS:
         wanted = [min(at, model.timing.end(view))]
         spans = [
