@@ -13,7 +13,7 @@ from monitor.counts.page import EMPTY, Page
 from monitor.events import SLOW
 from monitor.times import HOUR, floor_to
 
-Margin = Literal["unbanded", "unlabelled", "delays"]
+Margin = Literal["unbanded", "by_score", "delays"]
 """One of the sums that a Page offers."""
 _FAN = 4
 """Pages are summed in blocks of this many, and those blocks likewise."""
@@ -93,6 +93,7 @@ class History:
         # A block's sum is kept with its first page, and so goes when that does.
         first, *rest = pages
         summed, total = first.block_sums.get((size, margin), ([], EMPTY))
+        # Pages compare by identity, and any change to the counts makes a new one.
         if summed != rest:
             begins = range(begin, begin + size, size // _FAN)
             total = Page.sum([self._block(one, size // _FAN, margin) for one in begins])

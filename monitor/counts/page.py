@@ -84,8 +84,8 @@ class Page:
         return Page.of(BAND.clear(cases.keys), cases.counts)
 
     @cached_property
-    def unlabelled(self) -> "Page":
-        """The cases, with the first class in place of any label."""
+    def by_score(self) -> "Page":
+        """The cases by score band, and by whether they have a label but not by which."""
         cases = self._where(SEGMENT.get(self.keys) != DELAYS)
         return Page._of_sorted(LABEL.cap(cases.keys, 1), cases.counts)
 

@@ -149,8 +149,9 @@ class Values:
         if self.absent or self._constant():
             return np.zeros(len(values), np.intp), values[:1]
         if type(values[0]) is int:
-            with suppress(TypeError, ValueError):
-                return own_index(np.frombuffer(bytearray(values), np.uint8).astype(np.intp))
+            with suppress(TypeError, ValueError):  # Numbers below 256 are their own index.
+                codes = np.frombuffer(bytearray(values), np.uint8).astype(np.intp)
+                return codes, [n if used else ABSENT for n, used in enumerate(np.bincount(codes))]
         index: dict[Any, int] = defaultdict(count().__next__)
         try:
             places = itemgetter(*values)(index)
@@ -199,11 +200,6 @@ class Values:
         codes, distinct = Values(scalars).categories()
         codes[rows] = len(distinct) + np.arange(len(rows))
         return codes, distinct + [values[row] for row in rows]
-
-
-def own_index(numbers: NDArray[np.intp]) -> Categories:
-    """Small whole numbers need no look-up."""
-    return numbers, [n if used else ABSENT for n, used in enumerate(np.bincount(numbers).tolist())]
 
 
 def indexes(numbers: Sequence[int]) -> NDArray[np.intp]:

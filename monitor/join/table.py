@@ -85,14 +85,16 @@ class Table:
         before = self._next[start:end] = self._heads.take(slots)
         links = np.arange(start, end, dtype=np.uint32) << 8 | before & _FILTER | _filter_bit(ids)
         self._heads[slots] = links
-        # Where new rows share a slot only one got it. They are chained anew, newest first.
+        # Where new rows share a slot only one got it. They are chained anew, and `drop_first`
+        # needs each to lead to an older one.
         if len(lost := np.flatnonzero(self._heads.take(slots) != links)):
-            won = (self._heads.take(slots.take(lost)) >> 8).astype(np.intp) - start
-            rivals = np.sort((slots.take(lost) << 32 | [lost, won]).ravel())
-            rivals = rivals[changes(rivals)]
-            slots, rows = rivals >> 32, rivals & 0xFFFFFFFF
-            first = changes(slots)
-            links = links.take(rows) | ~first * _FILTER
-            self._next[start + rows] = np.where(first, before.take(rows), np.roll(links, 1))
-            last = np.roll(first, -1)
-            self._heads[slots[last]] = links[last]
+            shared = slots.take(lost)
+            won = (self._heads.take(shared) >> 8).astype(np.intp) - start
+            slot_and_row = np.sort(np.tile(shared, 2) << 32 | np.concatenate([lost, won]))
+            slots, rows = np.divmod(slot_and_row[changes(slot_and_row)], 1 << 32)
+            oldest = changes(slots)
+            links = links.take(rows)
+            links[~oldest] |= _FILTER
+            self._next[start + rows] = np.where(oldest, before.take(rows), np.roll(links, 1))
+            newest = np.roll(oldest, -1)
+            self._heads[slots[newest]] = links[newest]

@@ -33,8 +33,19 @@ def gauge(
         if (known := np.isfinite(values)).any():
             # JSON's numbers are Prometheus's too, and msgspec writes them far faster than repr.
             numbers = msgspec.json.encode(values[known].tolist())[1:-1]
-            braces = b"{%b%%b}" % (further and further.replace(b"%", b"%%") + b",")
-            start = name.encode() + (braces if further or rows[0] else b"%b") + b" "
-            lines = b"".join([start, numbers.replace(b",", b"\n" + start), b"\n"])
+            template = _template(name, further, labelled=bool(rows[0]))
+            lines = b"".join([template, numbers.replace(b",", b"\n" + template), b"\n"])
             yield from (head, lines % tuple(rows[known].tolist()))
             head = b""
+
+
+def _template(name: str, further: bytes, *, labelled: bool) -> bytes:
+    """A line up to its value, with `%b` where the row's labels go.
+
+    >>> _template("up", b'share="5%"', labelled=True), _template("up", b"", labelled=False)
+    (b'up{share="5%%",%b} ', b'up%b ')
+    """
+    if not labelled:
+        return name.encode() + b"%b "
+    before = further.replace(b"%", b"%%") + b"," if further else b""
+    return name.encode() + b"{" + before + b"%b} "

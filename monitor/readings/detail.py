@@ -33,7 +33,7 @@ class Gatherer:
 
     def counts(self) -> Cells:
         """Enough for plain counts."""
-        return self._again(self.totals, self.touched, banded=False)
+        return self._reread(self.totals, self.touched, banded=False)
 
     def pieces(self, detail: Detail) -> Iterator[Cells]:
         """Each row is whole in one piece. All at once could take gigabytes."""
@@ -50,23 +50,25 @@ class Gatherer:
         members = np.unique(member[timed])
         for start in range(0, len(members), _SERIES_A_PIECE):
             rows = timed & np.isin(member, members[start : start + _SERIES_A_PIECE])
-            cells = self._again(totals[:0], rows, banded=detail == "all")
+            cells = self._reread(totals[:0], rows, banded=detail == "all")
             weighted = partial & rows[:, None]
             if detail != "all" and weighted.any():
-                banded = self._cut(cells, weighted) | weighted.any(1) & (touched | slow)
-                cells = self._again(cells, banded, banded=True)
+                # The test for cuts takes every outcome as believed, which these rows' may not be.
+                untestable = weighted.any(1) & (touched | slow)
+                banded = self._cut(cells, weighted) | untestable
+                cells = self._reread(cells, banded, banded=True)
             yield cells
 
     def _cut(self, cells: Cells, groups: Bools) -> Bools:
         """The rows with a group that is cut into strata. Only there do scores bear on weights."""
         numbers = np.arange(len(groups)).reshape(len(self.windows), -1)
         members = groups.max(1)[numbers].max(0)
-        scores = self._of(members).totals(self.windows, "unlabelled")
+        scores = self._of(members).totals(self.windows, "by_score")
         scores = replace(scores, row=numbers[:, members].take(scores.row))
         stretch = self.cohort.stretch_numbers(self.windows, cells, by_step=self.by_step)
         return _is_cut(groups, scores, scores.band) | _is_cut(groups, cells, stretch)
 
-    def _again(self, cells: Cells, rows: Bools, *, banded: bool) -> Cells:
+    def _reread(self, cells: Cells, rows: Bools, *, banded: bool) -> Cells:
         """The cells, with those of the `rows` read again by time."""
         if not rows.any():
             return cells

@@ -95,8 +95,9 @@ class Learner:
             earliest, attempt = max(first_seen[series], not_before), self.attempts.get(series)
             # Until a first span has been tried, an earlier prediction may still turn up.
             if attempt and attempt.hindrance:
-                pass
-            elif not segment_of(series):
+                yield series, attempt.within_one(model.eras, settle)
+                continue
+            if not segment_of(series):
                 start = max(earliest, min(ledger.history.begins[:1], default=NEVER))
                 least = ENOUGH * (len(settings.classes) - 1) if wish and not wish.learn else _FEWEST
                 attempt = Attempt(start, start + length, least)

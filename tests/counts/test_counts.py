@@ -70,7 +70,7 @@ def test_totals_of_long_spans_follow_every_change_to_the_counts(seed, spans):
         tally.add(cases_of(rows))
         kept = np.vstack([kept, rows])
         labels = tally.history().totals(series, spans, "unbanded")
-        bands = tally.history().totals(series, spans, "unlabelled")
+        bands = tally.history().totals(series, spans, "by_score")
         for row, ((start, end), model) in enumerate(product(spans, (0, 2))):
             own = [(p, y) for m, ts, p, y in kept.tolist() if m == model and start <= ts < end]
             assert by_cell(labels[labels.row == row]) == Counter(own)

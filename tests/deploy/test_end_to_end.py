@@ -16,7 +16,8 @@ from monitor.sources.source import wall_clock
 from monitor.times import HOUR
 from tests.deploy.files import ALERTMANAGER, DASHBOARD, RULES
 from tests.support.daemon import Daemon
-from tests.support.prometheus import alertmanager, eventually, prometheus, webhook
+from tests.support.kafka import wait_until
+from tests.support.prometheus import alertmanager, prometheus, webhook
 
 HEALTHY = Truth(prevalence=0.1, tpr=0.7, fpr=0.02)
 AFTER = {
@@ -75,7 +76,7 @@ def stack(broker, tmp_path_factory):
 
 
 def test_a_model_change_is_one_page_and_a_prior_shift_above_the_floor_is_none(stack):
-    eventually(lambda: stack.pages, "page")
+    wait_until(lambda: stack.pages)
     # Pending alerts count too, so nothing that would page a few minutes from now is missed.
     raised = {
         (labels["model"], labels["alertname"], labels["severity"])

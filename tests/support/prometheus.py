@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,6 +15,8 @@ from urllib.request import urlopen
 
 import pytest
 import yaml
+
+from tests.support.kafka import wait_until
 
 TOOLS = Path(__file__).parents[2] / ".cache/deploy-tools/bin"
 
@@ -38,15 +39,6 @@ def promtool(*arguments, stdin=None):
     run("promtool", *arguments, stdin=stdin)
 
 
-def eventually(attempt, what, timeout=30):
-    """The first true result of `attempt`."""
-    deadline = time.monotonic() + timeout
-    while not (result := attempt()):
-        assert time.monotonic() < deadline, f"after {timeout} s, still no {what}"
-        time.sleep(0.1)
-    return result
-
-
 class Prometheus:
     def __init__(self, url):
         self.url = url
@@ -65,7 +57,7 @@ class Prometheus:
 
     def wait_for(self, expression, timeout=30):
         """As `query`, once the result is not empty. The first scrape takes about five seconds."""
-        return eventually(lambda: self.query(expression), f"data for {expression}", timeout)
+        return wait_until(lambda: self.query(expression), timeout)
 
 
 @contextmanager
@@ -144,7 +136,7 @@ def _server(command, config_file, config):
 
     with log.open("w") as output, subprocess.Popen(command + options, stderr=output) as process:
         try:
-            eventually(ready, f"answer from {command[0]}")
+            wait_until(ready)
             yield f"http://{address}"
         finally:
             process.kill()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from monitor.config.paths import BODY, FieldPath
 from monitor.decode.bodies import step_into
-from monitor.decode.columns import NO_ROWS, Categories, Column, Rows, Texts, Values, own_index
+from monitor.decode.columns import NO_ROWS, Categories, Column, Rows, Texts, Values
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 NO_TEXT = pa.scalar(None, pa.string())
@@ -99,10 +99,6 @@ class _Plain:
         return self if len(rows) == len(self._array) else type(self)(self._array.take(rows))
 
     def categories(self) -> Categories:
-        if pa.types.is_integer(self._array.type) and not self._array.null_count:
-            numbers = self._array.to_numpy()
-            if numbers.min(initial=0) >= 0 and numbers.max(initial=0) < 256:
-                return own_index(numbers.astype(np.intp))
         return _Dictionary(self._array.dictionary_encode()).categories()
 
     def numbers(self) -> tuple[NDArray[np.float64], Rows]:
