@@ -163,7 +163,7 @@ class Values:
         values = self._values
         if self.absent:
             return np.full(len(values), np.nan), NO_ROWS
-        if type(values[0]) not in _NUMBERS and not _NUMBERS & set(map(type, values)):
+        if type(values[0]) not in _NUMBERS and _lacks_numbers(values):
             return np.full(len(values), np.nan), np.arange(len(values))
         if (uniform := _of_one_kind(values)) is not None:
             return uniform, NO_ROWS
@@ -205,6 +205,14 @@ class Values:
 def indexes(numbers: Sequence[int]) -> NDArray[np.intp]:
     """`np.array` takes four times as long."""
     return np.frombuffer(bytearray(struct.Struct(f"{len(numbers)}n").pack(*numbers)), np.intp)
+
+
+def _lacks_numbers(values: list[Any]) -> bool:
+    try:
+        "".join(values)  # The quickest proof that all are text.
+    except TypeError:
+        return not _NUMBERS & set(map(type, values))
+    return True
 
 
 def _of_one_kind(values: list[Any]) -> NDArray[np.float64] | None:
