@@ -17,6 +17,8 @@ Margin = Literal["unbanded", "by_score", "delays"]
 """One of the sums that a Page offers."""
 _FAN = 4
 """Pages are summed in blocks of this many, and those blocks likewise."""
+_FEW_CELLS = 10_000
+"""A block with no more is summed in one go, since each further step has a fixed cost."""
 
 
 def page_span(step: int) -> int:
@@ -95,8 +97,11 @@ class History:
         summed, total = first.block_sums.get((size, margin), ([], EMPTY))
         # Pages compare by identity, and any change to the counts makes a new one.
         if summed != rest:
-            begins = range(begin, begin + size, size // _FAN)
-            total = Page.sum([self._block(one, size // _FAN, margin) for one in begins])
+            if sum(map(len, pages)) <= _FEW_CELLS:
+                total = getattr(Page.sum(pages), margin)
+            else:
+                begins = range(begin, begin + size, size // _FAN)
+                total = Page.sum([self._block(one, size // _FAN, margin) for one in begins])
             first.block_sums[size, margin] = rest, total
         return total
 

@@ -1,5 +1,6 @@
 from collections import Counter
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -59,6 +60,7 @@ def test_any_window_equals_a_brute_force_count_through_restarts(batches, step, f
     assert counted(history, series_of(1, 7), start, end) == expected
 
 
+@patch("monitor.counts.history._FEW_CELLS", 40)
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.integers(0, 2**32), st.lists(st.tuples(*[st.integers(0, 9000)] * 2), min_size=1))
 def test_totals_of_long_spans_follow_every_change_to_the_counts(seed, spans):
