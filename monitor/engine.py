@@ -54,6 +54,9 @@ class Engine:
         self.last_prediction = np.full(len(catalog.horizon), NEVER)
         self.last_prediction[: len(saved.get("last", []))] = saved.get("last", [])
 
+        self._shown_of = 0
+        """How many series had been seen when `_shown` was made."""
+        self._shown: dict[int, tuple[int, ...]] = {}
         self._lateness = Lateness(catalog)
         self.learner = Learner()
         self.baselines = Baselines(catalog, baselines or {}, stored)
@@ -142,19 +145,24 @@ class Engine:
 
     def unlearned_ledger(self) -> Ledger:
         history, catalog, first_seen = self.tally.history(), self.catalog, self.tally.first_seen
-        grouped = defaultdict(list)
-        for series in sorted(first_seen):
-            if model_of(series) not in self.shelved:
-                grouped[model_of(series)].append(series)
+        if self._shown_of != len(first_seen):
+            self._shown_of, self._shown = len(first_seen), self._shown_series()
         models = {}
-        for code, (whole, *segments) in grouped.items():
+        for code, shown in self._shown.items():
             name, last = catalog.models[code], int(self.last_prediction[code])
-            fields = catalog.settings(code).segments
-            shown = (whole, *(s for s in segments if catalog.segments[segment_of(s)][0] in fields))
             timing = self.feeds.timing(name, self.clock, last)
             eras, baselines = self.baselines.eras(code), self.baselines.in_force(code, shown)
-            models[name] = Model(name, shown, first_seen[whole], last, timing, eras, baselines)
+            models[name] = Model(name, shown, first_seen[shown[0]], last, timing, eras, baselines)
         return Ledger(self.config, tuple(catalog.models), tuple(catalog.segments), history, models)
+
+    def _shown_series(self) -> dict[int, tuple[int, ...]]:
+        """By model: the whole, then its segments in the fields that the config still lists."""
+        catalog, grouped = self.catalog, defaultdict(list)
+        for series in sorted(self.tally.first_seen):
+            model, segment = model_of(series), segment_of(series)
+            if not segment or catalog.segments[segment][0] in catalog.settings(model).segments:
+                grouped[model].append(series)
+        return {model: tuple(own) for model, own in grouped.items() if model not in self.shelved}
 
     def _age(self, ledger: Ledger) -> None:
         config, longest = self.config, max(self.config.windows)

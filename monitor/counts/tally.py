@@ -64,18 +64,22 @@ class Tally:
     def _fold(self) -> None:
         self._count()
         for begin, parts in self._unfolded.items():
-            self.merge(begin, Page.sum(parts))
+            self._pages[begin] = Page.sum([self._pages.get(begin, EMPTY), *parts])
+            self._note_first_steps(begin, self._pages[begin])
         self._unfolded.clear()
         self._unfolded_cells = 0
 
     def merge(self, begin: int, change: Page) -> None:
         """Add counts to the page that starts at `begin`."""
         self._pages[begin] = Page.sum([self._pages.get(begin, EMPTY), change])
-        if not len(change):
+        self._note_first_steps(begin, change)
+
+    def _note_first_steps(self, begin: int, page: Page) -> None:
+        if not len(page):
             return
-        series = SERIES.get(change.keys)
+        series = SERIES.get(page.keys)
         first = np.flatnonzero(np.append(True, series[1:] != series[:-1]))
-        starts = begin + np.minimum.reduceat(change.slots, first).astype(np.int64) * self._step
+        starts = begin + np.minimum.reduceat(page.slots, first).astype(np.int64) * self._step
         for one, start in zip(series[first].tolist(), starts.tolist(), strict=True):
             if segment_of(one) != DELAYS and start < self.first_seen.get(one, -NEVER):
                 self.first_seen[one] = start

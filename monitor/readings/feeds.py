@@ -31,6 +31,7 @@ class Timing:
 class Feeds:
     def __init__(self, config: Config, stored: Mapping[str, Any]) -> None:
         self._config = config
+        self._tied = {topic.topic: topic.models for topic in config.kafka.outcomes}
         self._expected: set[str] = set()
         self._finished: dict[str, bool] = {}
         self._covered: dict[str, int] = dict(stored.get("covered", {}))
@@ -54,8 +55,8 @@ class Feeds:
 
     def timing(self, name: str, clock: int, last_prediction: int) -> Timing:
         config, model = self._config, self._config.model(name)
-        tied = {topic.topic: topic.models for topic in config.kafka.outcomes}
-        own = [ts for feed, ts in self.covered().items() if name in (tied.get(feed) or [name])]
+        covered = self.covered().items()
+        own = [ts for feed, ts in covered if name in (self._tied.get(feed) or [name])]
         slowest, latest = min(own, default=NEVER), max([*own, *self._inline()], default=NEVER)
 
         def end(settle: int, silence_counts: bool) -> tuple[int, int]:
