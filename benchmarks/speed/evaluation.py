@@ -24,10 +24,9 @@ def evaluation(_, stream):
     def rows():
         for title, case in wide_streams(stream).items():
             for labelled, reviewed in {"all": 1, "flags and 2% of the rest": 0.02}.items():
-                readings, seconds = _measure(case, reviewed)
-                yield title, labelled, f"{readings:,}", *(f"{s:.2f}" for s in seconds)
+                yield title, labelled, *_measure(case, reviewed)
 
-    header = "", "Outcomes", "Readings", "First, CPU-s", "Later ones, CPU-s"
+    header = "", "Outcomes", "Readings", "Counts, MB", "First, CPU-s", "Later ones, CPU-s"
     table("Evaluating a full week", header, rows())
 
 
@@ -43,7 +42,11 @@ def _measure(stream, reviewed):
             started = time.process_time()
             report = engine.report()
             seconds.append(time.process_time() - started)
-    return sum(len(block.model) for block in report.readings), (seconds[0], median(seconds[1:]))
+    readings = sum(len(block.model) for block in report.readings)
+    size = sum(
+        page.keys.nbytes + page.counts.nbytes for page in report.ledger.history.pages.values()
+    )
+    return f"{readings:,}", f"{size / 1e6:,.0f}", f"{seconds[0]:.2f}", f"{median(seconds[1:]):.2f}"
 
 
 def feed(engine, stream, rng, until, reviewed):
