@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.counts.cells import model_of, series_of
 from monitor.engine import Engine
-from monitor.events import NO_SEGMENT, Batch, Predictions
+from monitor.events import NO_LABEL, NO_SEGMENT, Batch, Outcomes, Predictions
 from monitor.readings.delays import cut_short
 from monitor.readings.feeds import has_early_view
 from monitor.readings.ledger import Ledger, Model
@@ -32,6 +32,8 @@ class Replay:
         self._stop = NEVER
         self._known: list[int] = []
         """The series that had been seen by the last stop."""
+        self._heard = False
+        """Whether any outcome had."""
 
     def run(self, batches: Iterable[Batch]) -> Iterator[Readings]:
         """The batches must be in time order."""
@@ -42,7 +44,7 @@ class Replay:
             while len(predictions) or len(outcomes):
                 yield from self._run_until(int(min([*predictions.ts[:1], *outcomes.ts[:1]])))
                 if self._can_wait:
-                    self._stop = min(self._stop, self._after_newcomer(predictions))
+                    self._stop = min(self._stop, self._after_newcomer(predictions, outcomes))
                 p, o = predictions.ts.searchsorted(self._stop), outcomes.ts.searchsorted(self._stop)
                 engine.ingest(Batch(batch.feed, predictions[:p], outcomes[:o]))
                 predictions, outcomes = predictions[p:], outcomes[o:]
@@ -73,25 +75,26 @@ class Replay:
         if not self._can_wait:
             return next_due
         # Many ends in one pass cost little more than one, but no pass may span a new baseline.
-        self._known = list(engine.tally.first_seen)
+        self._known, self._heard = list(engine.tally.first_seen), bool(engine.feeds.covered())
         ends = max(_ROWS // (len(self._known) or _ROWS), 1)
         stops = [floor_to(engine.clock, every) + ends * every]
         for series, attempt in engine.learner.attempts.items():
             time = attempt.end + engine.catalog.settings(model_of(series)).settle_all
             # Just before it, and again at it, since one that fails is followed by another. One that
             # is overdue waits for a lagging feed, and may succeed at any time.
-            stops += [stop for stop in (time - 1, time) if stop > engine.clock] or [next_due]
+            coming = [stop for stop in (time - 1, time) if stop > engine.clock]
+            stops += coming or ([next_due] if self._heard else [])
         return min(stops)
 
-    def _after_newcomer(self, ahead: Predictions) -> int:
-        """A new model or segment ends the pass, which was planned without it."""
-        if self._stop - self._engine.clock <= self._every:
-            return -NEVER
+    def _after_newcomer(self, ahead: Predictions, outcomes: Outcomes) -> int:
+        """A new model or segment, or the first outcome, ends a pass that was planned without it."""
         ahead = ahead[: ahead.ts.searchsorted(self._stop)]
-        model, new = ahead.model.astype(np.int32), np.zeros(len(ahead), bool)
-        for segment in (NO_SEGMENT, *ahead.segments.T):
-            new |= ~np.isin(series_of(model, segment), self._known)
-        return ceil_to(int(ahead.ts[new.argmax()]) + 1, self._every) if new.any() else -NEVER
+        model, new = ahead.model.astype(np.int32), (ahead.label != NO_LABEL) & (not self._heard)
+        if len(self._known) < _ROWS:  # With more, every pass is one end.
+            for segment in (NO_SEGMENT, *ahead.segments.T):
+                new |= ~np.isin(series_of(model, segment), self._known)
+        times = [*ahead.ts[new][:1], *outcomes.ts[: 0 if self._heard else 1]]
+        return ceil_to(int(min(times)) + 1, self._every) if times else -NEVER
 
     def _last_end(self) -> int:
         return ceil_to(int(self._engine.last_prediction.max()) + 1, self._every)

@@ -191,13 +191,13 @@ def _varints(raw: NDArray[np.uint8], at: Column) -> tuple[Column, Column]:
     byte = raw.take(at)
     value = (byte & 0x7F).astype(np.uint64)
     after = at + 1
-    more, shift = byte >= 0x80, 7
     # A field has much the same size in every record, so all take each step together.
-    while more.any():
+    for shift in range(7, 64, 7):
+        if not (more := byte >= 0x80).any():
+            break
         byte = raw.take(after, mode="clip") * more
         value |= np.left_shift(byte & 0x7F, shift, dtype=np.uint64, casting="unsafe")
         after += more
-        more, shift = byte >= 0x80, shift + 7
     return ((value >> 1) ^ -(value & 1)).view(np.int64), after
 
 
