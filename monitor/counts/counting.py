@@ -42,9 +42,10 @@ def count(cases: Cases, begin: int, step: int) -> Iterator[Page]:
     timed: Fields = {LABEL: cases.label + 1, SLOT: slot}
     back = cases.weight < 0
     yield from _count(kind | timed | {BAND: cases.band}, back, counted)
-    for segment in cases.segments.T:
-        coarse: Fields = {SEGMENT: segment, BAND: coarsen(cases.band * counted)}
-        yield from _count(kind | timed | coarse, back, segment != NO_SEGMENT)
+    if cases.segments.size:
+        coarse = kind | timed | {BAND: coarsen(cases.band * counted)}
+        for segment in cases.segments.T:
+            yield from _count(coarse | {SEGMENT: segment}, back, segment != NO_SEGMENT)
     label = cases.label - (counted & (cases.label >= SLOW)) * np.int16(SLOW)
     delayed: Fields = {LABEL: label + 1, BAND: delay_band(cases.delay)}
     for delays in _count(kind | delayed, back, cases.label != NO_LABEL):

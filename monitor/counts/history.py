@@ -11,6 +11,7 @@ import numpy as np
 from monitor.counts.cells import BAND, LABEL, PREDICTED, SERIES, SLOT, Cells, Ints, Keys
 from monitor.counts.page import EMPTY, Page
 from monitor.events import SLOW
+from monitor.indexing import ranges
 from monitor.times import HOUR, floor_to
 
 Margin = Literal["unbanded", "by_score", "delays"]
@@ -143,12 +144,3 @@ def _unpack(
     label[slow] -= SLOW
     row = np.repeat(rows, sizes.ravel())
     return Cells(row, ts, PREDICTED.get(keys), BAND.get(keys), label, counts, slow)
-
-
-def ranges(starts: Ints, sizes: Ints) -> Ints:
-    """
-    >>> ranges(np.array([5, 0, 9]), np.array([2, 0, 1]))
-    array([5, 6, 9])
-    """
-    positions: Ints = np.repeat(starts + sizes - sizes.cumsum(), sizes)
-    return positions + np.arange(len(positions))

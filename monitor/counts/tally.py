@@ -10,6 +10,7 @@ from monitor.counts.counting import by_page, count
 from monitor.counts.history import History, page_span
 from monitor.counts.page import EMPTY, Page
 from monitor.events import Cases
+from monitor.indexing import changes
 from monitor.times import NEVER
 
 _COUNT_AT = 50_000
@@ -78,7 +79,7 @@ class Tally:
         if not len(page):
             return
         series = SERIES.get(page.keys)
-        first = np.flatnonzero(np.append(True, series[1:] != series[:-1]))
+        first = np.flatnonzero(changes(series))
         starts = begin + np.minimum.reduceat(page.slots, first).astype(np.int64) * self._step
         for one, start in zip(series[first].tolist(), starts.tolist(), strict=True):
             if segment_of(one) != DELAYS and start < self.first_seen.get(one, -NEVER):

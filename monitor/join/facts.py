@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from monitor.bands import band_of
 from monitor.events import Outcomes, Predictions
+from monitor.indexing import changes, ranges
 
 Rows = NDArray[np.void]
 Ids = NDArray[np.uint64]
@@ -122,14 +123,4 @@ def spans(starts: NDArray[Any], counts: NDArray[Any]) -> tuple[Index, Index]:
     >>> spans(np.array([5, 0, 9]), np.array([2, 0, 1]))
     (array([0, 0, 2]), array([5, 6, 9]))
     """
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) + (starts + counts - np.cumsum(counts))[owner]
-
-
-def changes(*columns: NDArray[Any]) -> Mask:
-    """Which rows differ from the one before; the first does."""
-    differs = np.zeros(len(columns[0]), np.bool_)
-    differs[:1] = True
-    for column in columns:
-        differs[1:] |= column[1:] != column[:-1]
-    return differs
+    return np.repeat(np.arange(len(counts)), counts), ranges(starts, counts)

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.catalog import Catalog
-from monitor.join.facts import FIRST, REPEAT, REUSED, Index, Mask, Rows, Statuses, changes
+from monitor.indexing import changes
+from monitor.join.facts import FIRST, REPEAT, REUSED, Index, Mask, Rows, Statuses
 from monitor.join.terms import Terms
 
 MAX_OUTCOMES_PER_ID = 100

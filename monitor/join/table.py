@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.join.facts import Ids, Index, Rows, changes, concat, opaque
+from monitor.indexing import changes
+from monitor.join.facts import Ids, Index, Rows, concat, opaque
 
 # A link is a row number above an 8-bit Bloom filter of the chain from that row on, which ends
 # most searches without a look at a row.

@@ -7,7 +7,8 @@ import numpy as np
 
 from monitor.config import ModelConfig
 from monitor.counts.cells import Cells, Ints, model_of, segment_of
-from monitor.counts.history import History, Margin, ranges
+from monitor.counts.history import History, Margin
+from monitor.indexing import ranges
 from monitor.readings.feeds import Timing
 from monitor.times import NEVER
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.events import ANY_MODEL, Outcomes, Predictions
+from monitor.indexing import changes, ranges
 
 
 def date_outcomes(outcomes: Outcomes, predictions: Iterable[Predictions]) -> Outcomes:
@@ -23,14 +24,12 @@ def date_outcomes(outcomes: Outcomes, predictions: Iterable[Predictions]) -> Out
 
     times = Outcomes.concat(found)
     times = times[np.lexsort((times.ts, times.model, times.id))]
-    earliest = np.ones(len(times), np.bool_)
-    earliest[1:] = (times.id[1:] != times.id[:-1]) | (times.model[1:] != times.model[:-1])
-    times = times[earliest]
+    times = times[changes(times.id, times.model)]
 
     first = np.searchsorted(times.id, outcomes.id)
     count = np.searchsorted(times.id, outcomes.id, side="right") - first
     row = np.repeat(np.arange(len(outcomes)), count)
-    match = np.arange(len(row)) + np.repeat(first - (np.cumsum(count) - count), count)
+    match = ranges(first, count)
     about = (outcomes.model[row] == ANY_MODEL) | (outcomes.model[row] == times.model[match])
     row, match = row[about], match[about]
 
