@@ -1,9 +1,15 @@
 """An immutable snapshot of all that the monitor has to say at one time."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from monitor.baselines.snapshot import Snapshot
 from monitor.evaluate.reading import Readings
+from monitor.incidents.incident import Incident
+
+Condition = Literal["page", "ticket", "silent", "learning", "unknown", "ok"]
+"""The severity of a model's gravest open incident. Without one: it has no recent predictions; it
+has no baseline yet; no window has a verdict; or all is well."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class ModelStatus:
     min_precision: float | None
     labels: dict[str, LabelHealth]
     advice: Advice | None
+    condition: Condition = "silent"
 
 
 @dataclass(frozen=True)
@@ -58,3 +65,5 @@ class Report:
     """The time that each outcome feed has covered, or NEVER."""
     snapshot: Snapshot | None = field(default=None, repr=False)
     """The counts and baselines behind the readings, for questions about other times."""
+    incidents: tuple[Incident, ...] = ()
+    """The whole log, open and closed, in the order of detection."""

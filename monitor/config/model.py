@@ -36,6 +36,19 @@ def _both_sides(value: Any) -> Any:
     return value if isinstance(value, dict) else {"flagged": value, "unflagged": value}
 
 
+class Exclusion(Section):
+    start: Time = Field(alias="from")
+    end: Time = Field(alias="to")
+    """The first moment after it. A date means its midnight in UTC."""
+    why: str = Field("", max_length=200)
+
+    @model_validator(mode="after")
+    def _forwards(self) -> Self:
+        if self.end <= self.start:
+            raise ValueError("`to` must be later than `from`; for one day, write the next date")
+        return self
+
+
 class ModelConfig(Section):
     classes: tuple[ClassName, ...] = Field(("0", "1"), min_length=2, max_length=MAX_CLASSES)
     """Of two classes the second is the positive, and only it is reported."""
@@ -61,6 +74,12 @@ class ModelConfig(Section):
     """When the threshold took effect. Left out: when the daemon first starts with it."""
     min_precision: float | None = Field(None, gt=0, lt=1)
     """The floor below which someone should be woken."""
+    min_recall: float | None = Field(None, gt=0, lt=1)
+    """The same for recall."""
+    exclude: tuple[Exclusion, ...] = Field((), max_length=1000)
+    """Spans that are counted, but neither judged nor learned from."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """Added to the model's alerts."""
     capacity: float | None = Field(None, gt=0)
     """The flags a day that can be reviewed. Precision is also given for so many top scores."""
     segments: tuple[str, ...] = Field((), max_length=MAX_SEGMENT_FIELDS)

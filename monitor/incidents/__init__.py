@@ -1,0 +1,1 @@
+"""Readings to episodes: when each began and ended, where it is, and which cases show it."""

@@ -1,0 +1,75 @@
+"""One episode of one model, whatever windows, views, classes and segments show it."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from monitor.outcomes.watermarks import View
+from monitor.times import FOREVER, NEVER
+
+Severity = Literal["page", "ticket"]
+Ending = Literal["recovered", "faded", "harmless", "settings", "excluded", "retired"]
+"""Later cases are as usual; no window has shown it for a day; outcomes showed no harm; the
+baseline, threshold or floor was edited; `exclude` covers it; the model stopped predicting."""
+
+
+class Part(msgspec.Struct, frozen=True):
+    field: str
+    value: str
+
+
+class Confusion(msgspec.Struct, frozen=True):
+    """Cases of one class that are predicted as another."""
+
+    class_: str
+    taken_for: str
+    usual_per_day: float
+    per_day: float
+
+
+class Examples(msgspec.Struct, frozen=True):
+    """Ids, as the events spell them."""
+
+    false_positives: tuple[str, ...] = ()
+    false_negatives: tuple[str, ...] = ()
+
+
+class Incident(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    """It never changes, and is safe in a URL and a label."""
+    model: str
+    cause: str
+    """A verdict. It is `stable` or `insufficient_data` where only a floor is breached."""
+    severity: Severity
+    start: int
+    """Like `end`, a time of predictions."""
+    detected: int
+    """The clock when it opened."""
+    end: int | None = None
+    closed: int | None = None
+    """The clock when it closed."""
+    ending: Ending | None = None
+
+    class_: str
+    view: View
+    """The one with the most outcomes that has shown it."""
+    segment: tuple[str, str] = ("", "")
+    """The field and value, where a segment shows it and the whole model does not."""
+    gradual: bool = False
+    """A model change that came on over days."""
+    floors: tuple[Literal["precision", "recall"], ...] = ()
+    """Those that it surely fell below."""
+
+    figures: dict[str, Any] | None = None
+    """A reading of `class_` and `segment`, from `start` to the reading's own `end`."""
+    where: tuple[Part, ...] = ()
+    """The cases that have all of these changed significantly more than the rest."""
+    confusion: Confusion | None = None
+    examples: Examples = Examples()
+
+    @property
+    def is_open(self) -> bool:
+        return self.end is None
+
+    def overlaps(self, start: int = NEVER, end: int = FOREVER) -> bool:
+        return self.start < end and (self.end is None or self.end > start)
