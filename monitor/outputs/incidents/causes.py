@@ -1,0 +1,104 @@
+"""Why an incident happened and what to do about it, in words that its figures bear out."""
+
+from monitor.outputs.account.figures import moved_rates, ranking_lost, went, within
+from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.words import listed, multiple, percent, sentences
+from monitor.outputs.incidents.schema import IncidentFacts
+
+_NAMES = {
+    "prior_shift": "prior shift",
+    "population_shift": "population shift",
+    "model_change": "model change",
+    "both": "model change and prior shift",
+    "unconfirmed_shift": "unconfirmed shift",
+}
+
+
+def cause_name(incident: IncidentFacts) -> str:
+    if incident.gradual and incident.cause == "model_change":
+        return "slow decay"
+    return _NAMES.get(incident.cause, "below the floor")
+
+
+def cause(incident: IncidentFacts, binary: bool, tolerance: float) -> str:
+    reading = incident.figures
+    # Without outcomes, the rates and the prevalence are assumptions rather than evidence.
+    judged = reading if reading and reading.view != "live" else None
+    match incident.cause:
+        case "model_change":
+            return _model(incident, judged, binary, tolerance)
+        case "both":
+            model = _model(incident, judged, binary, tolerance)
+            return f"{model} The class mix moved too{_prevalence(judged, tolerance)}."
+        case "prior_shift":
+            fits = reading and reading.verdict == "prior_shift"
+            figure = _prevalence(reading if fits else judged, tolerance)
+            return f"The class mix moved{figure}. No model change was established."
+        case "population_shift":
+            return (
+                f"The scores moved, and the share of positives followed them{_prevalence(judged, tolerance)}. "
+                "That points to other cases, not another model."
+            )
+        case "unconfirmed_shift":
+            source = "Predictions alone" if incident.view == "live" else "The outcomes"
+            can = "cannot yet" if incident.is_open else "could not"
+            return f"{source} {can} say whether the class mix or the model changed."
+    if reading and reading.baseline is None:
+        return "There was no baseline to compare with, so the cause is unknown."
+    return "No change from the baseline was established."
+
+
+def remedy(incident: IncidentFacts) -> str:
+    """Empty once it is over."""
+    if not incident.is_open or incident.excluded:
+        return ""
+    accept = "If it is here to stay, accept it as the new usual."
+    if field := incident.figures and incident.figures.segment_mix:
+        return f"Find out why the mix of {field} moved. {accept}"
+    match incident.cause:
+        case "model_change" | "both" if incident.gradual:
+            return "Plan to retrain, and look for a feature that has drifted."
+        case "model_change" | "both":
+            return "Look for a deploy or a broken feature from around its start."
+        case "prior_shift":
+            return sentences("A rollback would not help; another threshold may.", accept)
+        case "population_shift":
+            return sentences("Find out what changed in the traffic.", accept)
+        case "unconfirmed_shift" if incident.view == "live":
+            return "Wait for the outcomes, or review a random sample of recent cases."
+        case "unconfirmed_shift":
+            return "Get outcomes for a random sample of the cases, flagged or not."
+    return "Move the threshold, improve the model, or lower the floor."
+
+
+def _prevalence(reading: Reading | None, tolerance: float) -> str:
+    if reading is None or reading.flags_alone:
+        return ""
+    now, then = reading.prevalence, reading.then.prevalence
+    if now is None or then is None or not now.side_of(then):
+        return ""
+    trifle = within(now.value, now.value, then, tolerance)
+    return "" if trifle else f": the prevalence {went(now, then, percent)}"
+
+
+def _model(incident: IncidentFacts, reading: Reading | None, binary: bool, tolerance: float) -> str:
+    if incident.view == "live":
+        return (
+            "No class mix explained the predictions. That points to a model change, "
+            "though new kinds of cases can look the same."
+        )
+    changed = "The model changed over days" if incident.gradual else "The model changed"
+    if reading is None:
+        return f"{changed}."
+    if field := reading.segment_mix:
+        return f"The overall error rates moved, but a new mix of {field} explains that."
+    moved = moved_rates(reading, binary, tolerance)
+    signs = [text for text, far in moved.items() if far] or list(moved)
+    signs += filter(None, [ranking_lost(reading, tolerance)])
+    # A prior shift moves calibration too, so beside one it says nothing of the model.
+    scores = reading.calibration
+    if not signs and incident.cause == "model_change" and scores and scores.side_of(1):
+        signs = [
+            f"there were {multiple(scores.value)} times the positives that its scores foretold"
+        ]
+    return f"{changed}: {listed(signs)}." if signs else f"{changed}."

@@ -1,0 +1,35 @@
+"""From an entry of the log to its public document."""
+
+import msgspec
+
+from monitor.config import Config
+from monitor.incidents.incident import Incident
+from monitor.outputs.account.words import moment
+from monitor.outputs.incidents.schema import Excluded, IncidentDocument, IncidentFacts
+from monitor.outputs.incidents.story import tell
+
+
+def document_of(incident: Incident, config: Config) -> IncidentDocument:
+    """Its `story` has the headline (`what`), the cause (`why`) and the remedy (`action`)."""
+    pair, (field, value) = incident.confusion, incident.segment
+    times = {name: getattr(incident, name) for name in ("start", "detected", "end", "closed")}
+    facts = IncidentFacts.model_validate(
+        msgspec.to_builtins(incident)
+        | {name: None if time is None else moment(time) for name, time in times.items()}
+        | {
+            "class_": pair.class_ if pair else incident.class_,
+            "taken_for": pair and pair.taken_for,
+            "taken_per_day": pair and {"usual": pair.usual_per_day, "during": pair.per_day},
+            "segment": f"{field}={value}" if field else "",
+            "excluded": _excluded(incident, config),
+        }
+    )
+    return IncidentDocument(**dict(facts), story=tell(facts, config))
+
+
+def _excluded(incident: Incident, config: Config) -> Excluded | None:
+    for span in config.model(incident.model).exclude:
+        if span.start <= incident.start < span.end:
+            times = {"from": moment(span.start), "to": moment(span.end)}
+            return Excluded.model_validate(times | {"why": span.why})
+    return None

@@ -1,0 +1,87 @@
+"""An incident as users' scripts see it. What is undefined or unknowable is null."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from monitor.incidents.incident import Ending, Severity
+from monitor.outcomes.watermarks import View
+from monitor.outputs.account.schema import Document, Reading, Verdict
+
+
+class Part(Document):
+    field: str
+    value: str
+
+
+class Examples(Document):
+    """Ids, as the events spell them."""
+
+    false_positives: list[str]
+    false_negatives: list[str]
+
+
+class TakenPerDay(Document):
+    """Cases of `class` that are predicted as `taken_for`."""
+
+    usual: float
+    during: float
+
+
+class Excluded(Document):
+    start: datetime = Field(alias="from")
+    end: datetime = Field(alias="to")
+    why: str
+
+
+class IncidentStory(Document):
+    """Plain sentences. The last three may be empty."""
+
+    what: str
+    when: str
+    why: str
+    where: str
+    action: str
+    caveats: list[str]
+
+
+class IncidentFacts(Document):
+    id: str
+    model: str
+    version: str = ""
+    cause: Verdict
+    """It is `stable` or `insufficient_data` where only a floor is breached."""
+    severity: Severity
+    start: datetime
+    detected: datetime
+    end: datetime | None
+    """When the change ended. Null while the incident is open."""
+    closed: datetime | None
+    ending: Ending | None
+    excluded: Excluded | None
+    """The span of `exclude` that holds its start."""
+    class_: str = Field(alias="class")
+    taken_for: str | None
+    taken_per_day: TakenPerDay | None
+    segment: str
+    """As in a reading. It is set where a segment shows the incident and the whole does not."""
+    view: View
+    gradual: bool
+    floors: list[Literal["precision", "recall"]]
+    """Those that it surely fell below."""
+    where: list[Part]
+    """The cases that have one of the listed values in each of the listed fields."""
+    examples: Examples
+    figures: Reading | None
+    """A reading over its whole span, with the baseline's rates."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.end is None
+
+
+class IncidentDocument(IncidentFacts):
+    """A line of `replay --incidents --json`."""
+
+    story: IncidentStory
