@@ -36,8 +36,8 @@ def cause(incident: IncidentFacts, binary: bool, tolerance: float) -> str:
             return f"The class mix moved{figure}. No model change was established."
         case "population_shift":
             return (
-                f"The scores moved, and the share of positives followed them{_prevalence(judged, tolerance)}. "
-                "That points to other cases, not another model."
+                "The scores moved, and the share of positives followed them"
+                f"{_prevalence(judged, tolerance)}. That points to other cases, not another model."
             )
         case "unconfirmed_shift":
             source = "Predictions alone" if incident.view == "live" else "The outcomes"
