@@ -79,6 +79,7 @@ def assess(
     `room` is how many flags could be reviewed, by row; NaN where that is not set.
     """
     shown = len(reported(batch.classes))
+    batch = replace(batch, holds=hysteresis is None or hysteresis.holds)
     held, onset = (hysteresis or Hysteresis()).recall(view, windows, batch.series, shown)
     z, tolerance = critical_levels(config, batch, windows), np.log1p(config.tolerance)
     restless = baselines.usual.restless[batch.series_index(windows), None]
@@ -94,7 +95,9 @@ def assess(
         return result
     # Older counts may or may not have been dropped by the time that a window is read.
     kept = config.history - batch.settings.settle_all - batch.history.span
-    onset = find_onsets(batch, view, windows, result.causes, result.findings, criteria, onset, kept)
+    if hysteresis.dates:
+        found = result.causes, result.findings
+        onset = find_onsets(batch, view, windows, *found, criteria, onset, kept)
     hysteresis.remember(view, windows, batch.series, result.findings, onset)
     return replace(result, onset=onset)
 

@@ -35,9 +35,13 @@ class _Record:
 
 
 class Hysteresis:
-    def __init__(self, stored: Mapping[str, Any] = {}, *, hindsight: bool = False) -> None:
-        """With `hindsight`, a finding also bears on times at which it had yet to settle."""
-        self._hindsight = hindsight
+    def __init__(
+        self, stored: Mapping[str, Any] = {}, *, holds: bool = True, dates: bool = True
+    ) -> None:
+        self.holds = holds
+        """If not, each window is judged on its own, and only the live view reads the findings."""
+        self.dates = dates
+        """Whether the onset of each finding is sought."""
         self.keep_from = FOREVER
         """Findings for windows that end from here on can be looked up after later evaluations."""
         self._records = {
@@ -54,7 +58,7 @@ class Hysteresis:
         bits = np.zeros((len(windows), len(series), classes), np.int64)
         onset = np.full(bits.shape, NEVER)
         length, start, end = np.array(windows).T
-        for one in set(length.tolist()):
+        for one in set(length.tolist()) if self.holds else ():
             for record, here, there in self._matches(view, one, series):
                 overlapping = (length == one) & (start < record.ends[-1]) & (record.ends[-1] <= end)
                 cells = np.ix_(overlapping, here)
@@ -68,8 +72,6 @@ class Hysteresis:
         bits = np.zeros((len(times), len(series), classes), np.int64)
         for record, here, there in self._matches(view, length, series):
             latest = record.ends.searchsorted(times, side="right") - 1
-            if self._hindsight:
-                latest[:] = -1
             bits[:, here] = record.bits[np.ix_(latest, there)]
         return Findings(*(bits & bit > 0 for bit in _BITS))
 

@@ -34,6 +34,8 @@ class SeriesBatch:
     """Sorted, so that a model comes before its segments."""
     since: int = field(default=NEVER, kw_only=True)
     """When the threshold of these windows took effect."""
+    holds: bool = field(default=True, kw_only=True)
+    """Whether a window takes over the findings of one that it overlaps."""
 
     @property
     def classes(self) -> int:
@@ -80,7 +82,7 @@ class SeriesBatch:
         last: dict[int, int] = {}
         before = np.full((len(windows), len(self.series)), -1)
         for number, (length, start, end) in enumerate(windows):
-            if length in last and start < windows[last[length]].end < end:
+            if self.holds and length in last and start < windows[last[length]].end < end:
                 before[number] = last[length] * len(self.series) + np.arange(len(self.series))
             last[length] = number
         return before.ravel()

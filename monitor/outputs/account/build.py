@@ -86,7 +86,7 @@ def _evidence(
     return {
         "threshold": era.threshold,
         "baseline_span": baseline and baseline.span and tuple(map(moment, baseline.span)),
-        "trend": trend(snapshot, model, focus),
+        "trend": trend(snapshot, model, focus, None),
         "segments": ranked_segments(snapshot, model, era, focus, readings),
         "confusion": details.confusion(batch, window, focus, shown),
         "labels": details.labels(batch, window, cells, shown),

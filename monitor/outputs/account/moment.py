@@ -10,11 +10,11 @@ from monitor.counts.cells import MODEL, model_of
 from monitor.evaluate import evaluate
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
-from monitor.outcomes.watermarks import VIEWS
+from monitor.outcomes.watermarks import VIEWS, View, settle_of
 from monitor.outputs.account.question import UnknownModel
 from monitor.outputs.account.schema import Reading
 from monitor.report import Report
-from monitor.times import floor_to
+from monitor.times import NEVER, ceil_to, floor_to
 
 
 def snapshot_of(report: Report, name: str | None = None) -> Snapshot:
@@ -54,18 +54,40 @@ def readings_at(report: Report, name: str, at: int | None) -> list[Readings]:
             for block in report.readings
             if name in block.model
         ]
-    # One hysteresis, so that a model change in the outcomes withdraws the live estimates.
-    found: list[Readings] = []
-    hysteresis = Hysteresis(hindsight=True)
-    for view in VIEWS:
-        wanted = [min(at, model.timing.end(view))]
-        spans = [
-            (length, end)
-            for length in snapshot.config.windows
-            for end in countable_ends(snapshot, model, length, wanted)
-        ]
-        found += evaluate(snapshot, view, [model], spans, hysteresis)
-    return found
+    wanted = {view: [min(at, model.timing.end(view))] for view in VIEWS}
+    windows = snapshot.config.windows
+    return [one for view in VIEWS for one in afresh(snapshot, model, view, windows, wanted[view])]
+
+
+def afresh(
+    snapshot: Snapshot,
+    model: Model,
+    view: View,
+    lengths: Sequence[int],
+    ends: Sequence[int],
+    *,
+    onsets: bool = True,
+) -> list[Readings]:
+    """Each window judged on its own, so that it reads the same whenever and however it is asked.
+
+    The daemon holds a finding from one step to the next, which no later question could repeat.
+    """
+    hysteresis = Hysteresis(holds=False, dates=False)
+    hysteresis.keep_from = NEVER
+
+    def judged(view: View, lengths: Iterable[int], ends: Sequence[int]) -> list[Readings]:
+        spans = [(n, end) for n in lengths for end in countable_ends(snapshot, model, n, ends)]
+        return list(evaluate(snapshot, view, [model], spans, hysteresis))
+
+    if view == "live":
+        # A model change in the outcomes that had settled by then withdraws the live estimates.
+        config, settings = snapshot.config, snapshot.config.model(model.name)
+        for other in VIEWS[:-1]:
+            lag, latest = ceil_to(settle_of(settings, other), config.step), model.timing.end(other)
+            shorter = [length for length in config.windows if length <= max(lengths)]
+            judged(other, shorter, [min(end - lag, latest) for end in ends])
+    hysteresis.dates = onsets
+    return judged(view, lengths, ends)
 
 
 def countable_ends(

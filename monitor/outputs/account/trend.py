@@ -1,70 +1,94 @@
-"""One class, window and view of a model, over time."""
+"""One class, segment and view of a model, over time."""
 
 from monitor.baselines.snapshot import Model, Snapshot
-from monitor.evaluate import evaluate
-from monitor.evaluate.reading import ESTIMATES
+from monitor.config import Config
 from monitor.outcomes.watermarks import View
-from monitor.outputs.account.moment import countable_ends, documents, take, whole_only
+from monitor.outputs.account.moment import afresh, documents, take, whole_only
 from monitor.outputs.account.schema import Reading
-from monitor.times import DAY, ceil_to, from_datetime
+from monitor.times import DAY, HOUR, ceil_to, from_datetime
 
+_SCALES = (HOUR, 6 * HOUR, DAY, 7 * DAY, 28 * DAY)
+_MOST_SUMS = 100
+"""Of a chart that is summed to its scale."""
 _MOST_POINTS, _FEWEST_POINTS = 48, 12
 _MOST_BUCKETS = 1200
 _MOST_TABLE_CELLS = 200_000
 """With `_MOST_BUCKETS`, this bounds the work: long windows and many classes get fewer points."""
 
 
-def trend(snapshot: Snapshot, model: Model, focus: Reading) -> list[Reading]:
-    model, ends = whole_only(model), _ends(snapshot, model, focus)
-    points = _at(snapshot, model, focus, focus.view, ends)
-    if focus.view == "live":
-        points = _withdraw(snapshot, model, focus, points)
-    # The focus may hold on to a verdict that a window on its own would not reach.
-    return sorted([focus, *(p for p in points if p.end != focus.end)], key=lambda p: p.end)
+def window_lengths(config: Config) -> list[int]:
+    """Those of the config, and the longer ones that a chart may be summed to."""
+    longer = (n for n in _SCALES if n > min(config.windows) and n % config.step == 0)
+    return sorted({*config.windows, *longer})
 
 
-def _ends(snapshot: Snapshot, model: Model, focus: Reading) -> list[int]:
+def scale_of(config: Config, span: int) -> int:
+    """The shortest window that gives a chart of `span` no more points than the eye can follow."""
+    *shorter, longest = window_lengths(config)
+    return next((length for length in shorter if span <= _MOST_SUMS * length), longest)
+
+
+def course(
+    snapshot: Snapshot,
+    model: Model,
+    class_: str | None,
+    view: View,
+    start: int,
+    end: int,
+    segment: str = "",
+    shortest: int = 0,
+) -> list[Reading]:
+    """From `start` to `end`, summed to that scale. All points but the last end on round times."""
+    start, end = max(start, model.first_prediction), min(end, model.timing.end(view))
+    length = max(scale_of(snapshot.config, end - start), shortest)
+    if length % snapshot.history.span and start < snapshot.history.fine_since:
+        length = max(length, HOUR)  # Old counts are kept by the hour.
+    most = min(_MOST_SUMS, _affordable(snapshot, model, segment))
+    stride = ceil_to(max((end - start) // most, 1), scale_of(snapshot.config, end - start))
+    ends = [*range(ceil_to(start + 1, stride), end, stride), end]
+    return _points(snapshot, model, class_, segment, view, length, ends)
+
+
+def trend(snapshot: Snapshot, model: Model, focus: Reading, span: int | None) -> list[Reading]:
+    """Up to the focus. Without a `span` its window slides, over a time that shows its onset."""
     history, length, end = snapshot.history, focus.length, from_datetime(focus.end)
     reach = max(8 * length, min(24 * length, DAY))
     if focus.onset:
         reach = max(reach, (end - from_datetime(focus.onset)) * 3 // 2)
-    last = min(end + reach // 3, model.timing.end(focus.view))
-    first = max(last - reach * 4 // 3 if last > end else end - reach, model.first_prediction)
-    classes = len(snapshot.config.model(model.name).classes)
+    start = max(end - (span or reach), model.first_prediction)
+    if end - start > _MOST_POINTS * length:
+        sums = course(snapshot, model, focus.class_, focus.view, start, end, focus.segment, length)
+        return sums or [focus]
     points = min(max(_MOST_BUCKETS * history.span // length, _FEWEST_POINTS), _MOST_POINTS)
-    points = max(min(points, _MOST_TABLE_CELLS // classes**2), 1)
-    stride = ceil_to(max((last - first) // points, 1), history.step)
-    wanted = [*range(end - stride, first, -stride), *range(end + stride, last + 1, stride)]
-    return countable_ends(snapshot, model, length, wanted)
+    points = min(points, _affordable(snapshot, model, focus.segment))
+    stride = ceil_to(max((end - start) // points, 1), history.step)
+    ends = list(range(end - stride, start, -stride))
+    return [*_points(snapshot, model, focus.class_, focus.segment, focus.view, length, ends), focus]
 
 
-def _at(
-    snapshot: Snapshot, model: Model, like: Reading, view: View, ends: list[int]
+def _affordable(snapshot: Snapshot, model: Model, segment: str) -> int:
+    cells = len(snapshot.config.model(model.name).classes) ** 2
+    # A segment is judged together with all the others, since they share a budget of false alarms.
+    cells = max(cells, 100) * len(model.series) if segment else cells
+    return max(_MOST_TABLE_CELLS // cells, 1)
+
+
+def _points(
+    snapshot: Snapshot,
+    model: Model,
+    class_: str | None,
+    segment: str,
+    view: View,
+    length: int,
+    ends: list[int],
 ) -> list[Reading]:
-    blocks = evaluate(snapshot, view, [model], [(like.length, end) for end in ends])
-    return documents(take(block, [block.class_.index(like.class_)]) for block in blocks)
-
-
-def _withdraw(
-    snapshot: Snapshot, model: Model, focus: Reading, points: list[Reading]
-) -> list[Reading]:
-    """Live estimates do not stand where the outcomes, as far as they go, show a model change."""
-    broken = set()
-    views: tuple[View, ...] = ("settled", "early")
-    for view in views:
-        latest = model.timing.end(view)
-        wanted = [min(from_datetime(point.end), latest) for point in points]
-        judged = _at(
-            snapshot, model, focus, view, countable_ends(snapshot, model, focus.length, wanted)
-        )
-        changed = {from_datetime(one.end) for one in judged if one.model_changed}
-        broken |= {n for n, end in enumerate(wanted) if end in changed}
-    lesser = {"stable": "insufficient_data", "prior_shift": "unconfirmed_shift"}
-    return [
-        point.model_copy(
-            update=dict.fromkeys(ESTIMATES) | {"verdict": lesser.get(point.verdict, point.verdict)}
-        )
-        if n in broken
-        else point
-        for n, point in enumerate(points)
-    ]
+    field, _, value = segment.partition("=")
+    model, own = model if segment else whole_only(model), (class_, (field, value))
+    blocks = afresh(snapshot, model, view, [length], ends, onsets=False)
+    points = documents(
+        take(block, [row])
+        for block in blocks
+        for row, names in enumerate(zip(block.class_, block.segment, strict=True))
+        if names == own
+    )
+    return sorted(points, key=lambda point: point.end)

@@ -38,6 +38,9 @@ def linear(low: float, high: float, show: Callable[[float], str] = "{:g}".format
     return Axis(low, values[-1], [(value, show(value)) for value in values])
 
 
+UNIT = linear(0, 1)
+
+
 def log_shares(low: float, high: float) -> Axis:
     first = math.floor(math.log10(max(low, 1e-7)))
     powers = range(first, max(math.ceil(math.log10(high)), first + 1) + 1)

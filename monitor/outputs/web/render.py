@@ -14,7 +14,9 @@ from markupsafe import Markup
 from monitor.errors import MonitorError
 from monitor.outputs.account import words
 from monitor.outputs.account.schema import Account, Reading
-from monitor.outputs.web import charts
+from monitor.outputs.incidents.causes import cause_name
+from monitor.outputs.incidents.schema import IncidentFacts
+from monitor.outputs.web import charts, courses
 from monitor.times import format_time, from_datetime
 
 _STYLE = (files(__package__) / "static" / "page.css").read_text(encoding="utf-8")
@@ -57,6 +59,10 @@ def _link(name: str, like: Reading | None = None, at: datetime | None = None) ->
     return f"model?{urlencode(query, safe=':')}"
 
 
+def _incident_link(incident: IncidentFacts) -> str:
+    return f"incident?{urlencode({'id': incident.id})}"
+
+
 def _prose(text: str) -> Markup:
     """Escaped, with what stands between backticks set as code."""
     parts = text.split("`")
@@ -74,7 +80,15 @@ _environment = Environment(
     lstrip_blocks=True,
 )
 _environment.globals.update(
-    style=Markup(_STYLE), policy=POLICY, verdicts=VERDICTS, link=_link, charts=charts, words=words
+    style=Markup(_STYLE),
+    policy=POLICY,
+    verdicts=VERDICTS,
+    link=_link,
+    incident_link=_incident_link,
+    cause_name=cause_name,
+    charts=charts,
+    courses=courses,
+    words=words,
 )
 _environment.filters.update(
     prose=_prose,
