@@ -33,15 +33,18 @@ class Catalog:
     def __init__(self, config: Config, stored: dict[str, Any] | None = None) -> None:
         self.config = config
         stored = stored or {}
-        settings = [config.defaults, *config.models.values()]
+        settings, named = list(config.profiles.values()), config.models
         self.segment_width = max(len(model.segments) for model in settings)
-        self._idle_after = (config.defaults.horizon or 0) + config.grace + max(config.windows)
+        self._unnamed_horizon = max(
+            model.horizon or 0 for key, model in config.profiles.items() if key not in named
+        )
+        self._idle_after = self._unnamed_horizon + config.grace + max(config.windows)
         """By then a model that is not in the config has left every report."""
         self._none_idle_before = NEVER
         """Spares a search of all the models for each of a flood of names."""
 
         self.former_thresholds: dict[str, list[tuple[int, float]]] = {}
-        """By name in the config, "" for `defaults`: when each ended and its value, latest first."""
+        """By key in `Config.profiles`: when each ended and its value, latest first."""
 
         self.labels: list[str] = list(stored.get("labels", [""]))
         spelled = {canonical(name) for model in settings for name in model.classes}
@@ -62,21 +65,24 @@ class Catalog:
         """The `active` take the places of `limits.models`. A `guest` has only been named by
         outcomes. The `leaving` are freed at the next turnover, unless they are used before it."""
 
-        newly = [name for name in config.models if name not in self._codes]
+        self._profiles = {key: index for index, key in enumerate(config.profiles)}
+        self._class_rows = [self._classes(model) for model in settings]
+        self.profile = np.zeros(MODEL_CODES, np.intp)
+        """The place in `Config.profiles`, by model code."""
+        self.class_of: NDArray[np.int16] = np.tile(self._class_rows[0], (MODEL_CODES, 1))
+        """The class index, or NO_LABEL, by model code and label code."""
+        self.horizon = np.full(MODEL_CODES, self._unnamed_horizon, np.int64)
+        """By model code; 0 where none is set. A free code has the longest that it may get."""
+        for name, code in self._codes.items():
+            self._assign(code, name)
+
+        newly = [name for name in named if name not in self._codes]
         self.reused = {code for code in map(self._new_code, newly) if code < len(records)}
         """The freed codes that have just gone to models of the config."""
-        self._configured = {self._codes[name] for name in config.models}
+        self._configured = {self._codes[name] for name in named}
         self._roles["active"] |= self._configured
         self._roles["guest"] -= self._configured
         self._roles["leaving"] -= self._configured
-
-        self.class_of: NDArray[np.int16] = np.tile(self._classes(config.defaults), (MODEL_CODES, 1))
-        """The class index, or NO_LABEL, by model code and label code."""
-        self.horizon = np.full(MODEL_CODES, config.defaults.horizon or 0, np.int64)
-        """By model code; 0 where none is set."""
-        for name, model in config.models.items():
-            self.class_of[self._codes[name]] = self._classes(model)
-            self.horizon[self._codes[name]] = model.horizon or 0
 
     @property
     def version(self) -> int:
@@ -174,7 +180,8 @@ class Catalog:
         watchlist.free(theirs - freed, set(counted) - freed)
         for code in gone:
             del self._codes[self.models[code]]
-            self.models[code], self._predicted_at[code] = "", NEVER
+            self._assign(code, "")
+            self._predicted_at[code] = NEVER
         for members in self._roles.values():
             members -= gone
         return Freed(gone, freed | theirs)
@@ -207,8 +214,8 @@ class Catalog:
 
     def key(self, model: int) -> str:
         """Where in the config the model's settings stand."""
-        name = self.models[model]
-        return f"models.{name}" if name in self.config.models else "defaults"
+        key = self.config.profile(self.models[model])
+        return f"models.{key}" if key else "defaults"
 
     def dump(self) -> dict[str, Any]:
         # Times are rounded so that most checkpoints find the catalog as it was.
@@ -234,8 +241,15 @@ class Catalog:
             self.models.append("")
             self._predicted_at.append(NEVER)
         code = self._codes[name] = self.models.index("")
-        self.models[code] = name
+        self._assign(code, name)
         return code
+
+    def _assign(self, code: int, name: str) -> None:
+        """An empty name frees the code."""
+        self.models[code] = name
+        self.profile[code] = profile = self._profiles[self.config.profile(name)]
+        self.class_of[code] = self._class_rows[profile]
+        self.horizon[code] = self.settings(code).horizon or 0 if name else self._unnamed_horizon
 
     def _used(self, code: int) -> int:
         if code in self._roles["leaving"]:

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from monitor.catalog import Catalog, Freed
+from monitor.config.patterns import closest_pattern
 from monitor.counts.cells import series_of
 from monitor.counts.history import History
 from monitor.counts.store import CountStore
@@ -31,7 +32,7 @@ class Counted:
     def __init__(self, catalog: Catalog, store: CountStore, saved: Mapping[str, Any] = {}) -> None:
         self.catalog, self.config, self.store = catalog, catalog.config, store
         self.shelved = self._check_edits(saved)
-        """The classes of the models that have left the config and do not fit `defaults`."""
+        """The classes of the models that have left the config and do not fit what applies now."""
         self.clock: int = saved.get("clock", NEVER)
         self.watermarks = Watermarks(self.config, saved.get("feeds", {}))
         self.missed = Missed(store.span, saved.get("missed", ()))
@@ -92,7 +93,7 @@ class Counted:
         return {
             "step": self.config.step,
             "classes": [self.shelved.get(model) or self._classes(model) for model in models],
-            "configured": [*self.config.models, *(self.catalog.models[m] for m in self.shelved)],
+            "configured": [*self.config.entries, *(self.catalog.models[m] for m in self.shelved)],
             "clock": self.clock,
             "feeds": self.watermarks.dump(),
             "missed": self.missed.dump(),
@@ -106,6 +107,11 @@ class Counted:
     def _classes(self, model: int) -> list[str]:
         return [canonical(name) for name in self.catalog.settings(model).classes]
 
+    def _has_left(self, name: str, configured: list[str]) -> bool:
+        """Whether the model's entry is gone, with no new one in its place."""
+        before = name if name in configured else closest_pattern(name, configured)
+        return before not in self.config.profiles and self.config.profile(name) in ("", *configured)
+
     def _check_edits(self, saved: Mapping[str, Any]) -> dict[int, list[str]]:
         way_on = "Put it back, or start afresh with another `state_dir`"
         if saved.get("step", self.config.step) != self.config.step:
@@ -117,7 +123,7 @@ class Counted:
             unused = saved["last"][model] == NEVER or not name or model in self.catalog.reused
             if unused or classes == self._classes(model):
                 continue
-            if name in self.config.models or name not in saved["configured"]:
+            if not self._has_left(name, saved["configured"]):
                 raise InputError(
                     f"{self.catalog.key(model)}.classes: the stored counts of {name!r} are for "
                     f"{classes}. {way_on}"

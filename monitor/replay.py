@@ -29,7 +29,7 @@ class Replay:
         """Without a `recoder`, the events are in the codes of the engine's catalog."""
         self._engine, self._every, self._recoder = engine, every, recoder
         self._next_end: dict[tuple[str, View], int] = {}
-        settings = [engine.config.defaults, *engine.config.models.values()]
+        settings = engine.config.profiles.values()
         self._settles = {0}.union(*({s.settle_all, s.settle_flagged} for s in settings))
         self._longest_silence = max(*engine.config.windows, 7 * DAY)
         # Where a window's counts are final when it falls due, it can as well be read later.

@@ -16,7 +16,7 @@ from monitor.errors import InputError
 from monitor.times import FOREVER, ceil_to, floor_to, format_time
 
 Given = Mapping[str, Mapping[tuple[str, str], Baseline]]
-"""By model, then by segment field and value. The key "" stands for `defaults`."""
+"""By model or by key in `Config.profiles`, then by segment field and value."""
 _ByEra = dict[Era, tuple[Baseline | None, ...]]
 _PREFIX = "baseline/"
 WHOLE = ("", "")
@@ -115,10 +115,10 @@ class Baselines:
         """A late event that has only a score was flagged by the threshold of its own time."""
         catalog = self._catalog
         for model, terms in self._terms.items():
-            name = catalog.models[model] if catalog.models[model] in catalog.config.models else ""
+            key = catalog.config.profile(catalog.models[model])
             former = [(era.stop, era.threshold) for era in reversed(terms.eras[:-1])]
             if known := [(stop, cut) for stop, cut in former if cut is not None]:
-                catalog.former_thresholds[name] = known
+                catalog.former_thresholds[key] = known
 
     def changes(self) -> dict[str, bytes | None]:
         entries: dict[str, bytes | None] = {"terms": msgspec.json.encode(self._terms)}
@@ -134,7 +134,7 @@ class Baselines:
         """The series' baseline as it was made, its era, and whether the config gave it."""
         model, catalog = model_of(series), self._catalog
         name, terms, learned = catalog.models[model], self._terms[model], self.learned.get(series)
-        givens = self._given.get(name if name in catalog.config.models else "", {})
+        givens = self._given.get(name) or self._given.get(catalog.config.profile(name), {})
         regrouped = (model, segment_of(series)) in catalog.watchlist.regrouped
         if not regrouped and (given := givens.get(catalog.segments[segment_of(series)])):
             if learned:

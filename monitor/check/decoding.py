@@ -66,7 +66,7 @@ def describe_models(trial: Trial) -> Iterator[Remark]:
         parts += [f"{percent((rows.predicted > 0).mean())} flagged"] if settings.binary else []
         parts += [f"{percent(np.isfinite(rows.score).mean())} with a score"]
         yield Remark("ok", f"{name}: {', '.join(parts)}")
-        if trial.config.models and name not in trial.config.models:
+        if trial.config.entries and not trial.config.profile(name):
             yield Remark("warning", f"{name}: not under `models`, so it gets the `defaults`")
         if not settings.horizon and (rows.label == NO_LABEL).all():
             text = f"{name}: no outcome can count, since `{model.key}.horizon` is not set"

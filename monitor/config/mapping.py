@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from monitor.config.paths import FieldPath, anchor, parse_path
+from monitor.config.patterns import is_pattern
 from monitor.config.presets import PRESETS, PresetName, Side
 from monitor.config.values import ConfigPath, Section
 from monitor.errors import InputError
@@ -16,6 +17,12 @@ DateOrder = Literal["day-first", "month-first"]
 
 def alternatives(paths: str) -> list[str]:
     return [path.strip() for path in paths.split("|")]
+
+
+def _no_pattern(name: str) -> str:
+    if is_pattern(name):
+        raise ValueError("name each model in full here; patterns are for the top-level `models`")
+    return name
 
 
 def _joined(value: object) -> object:
@@ -111,7 +118,7 @@ class Mapping(Section):
     """The digits after the point of each decimal that Kafka Connect writes without a schema."""
     date_order: DateOrder | None = None
     """How to read a date like 01-09-2018."""
-    models: tuple[str, ...] = ()
+    models: tuple[Annotated[str, AfterValidator(_no_pattern)], ...] = ()
     """The models that these events are about, where they name none. Left out: all."""
 
     def places(self, paths: str) -> list[FieldPath]:

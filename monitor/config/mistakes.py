@@ -63,7 +63,7 @@ def _unknown_key(location: tuple[str | int, ...]) -> str:
     if homes := [f"`{name}`" for name, kind in _keys_of(Config).items() if key in _keys_of(kind)]:
         if len(location) == 1:
             return f"unknown key here; it belongs under {' or '.join(homes)}"
-    elif key in Config.model_fields:
+    elif key in _keys_of(Config):
         return "unknown key here; it belongs at the top level"
     if close := get_close_matches(key.lower(), [name for name in keys if name != key], n=1):
         return f"unknown key; did you mean `{close[0]}`?"

@@ -9,6 +9,7 @@ from monitor.config.http import Address, HttpConfig
 from monitor.config.kafka import KafkaConfig
 from monitor.config.mapping import Fields, FileMappings, Registry
 from monitor.config.model import ModelConfig
+from monitor.config.patterns import closest_pattern, inherited, is_pattern
 from monitor.config.presets import PRESETS
 from monitor.config.values import ConfigPath, Duration, Section
 from monitor.times import DAY, HOUR, MINUTE, SECOND, format_duration
@@ -63,10 +64,28 @@ class Config(Section):
     limits: Limits = Limits()
     defaults: ModelConfig = ModelConfig()
     """For every model, also those first seen on the stream."""
-    models: dict[str, ModelConfig] = Field(default_factory=dict)
+    entries: dict[str, ModelConfig] = Field(default_factory=dict, alias="models")
+    """By name, or by a pattern in which `*` stands for any text."""
+
+    @property
+    def models(self) -> dict[str, ModelConfig]:
+        """Those that are named in full. A pattern is no model."""
+        return {key: model for key, model in self.entries.items() if not is_pattern(key)}
+
+    @property
+    def profiles(self) -> dict[str, ModelConfig]:
+        """All the settings that a model can have: "" for `defaults`, and then each entry."""
+        return {"": self.defaults} | self.entries
+
+    def profile(self, name: str) -> str:
+        """The key in `profiles` of a model's settings."""
+        return name if not name or name in self.entries else closest_pattern(name, self.entries)
 
     def model(self, name: str) -> ModelConfig:
-        return self.models.get(name, self.defaults)
+        return self.entries.get(self.profile(name), self.defaults)
+
+    def with_only(self, name: str, settings: ModelConfig) -> Self:
+        return self.model_copy(update={"entries": {name: settings}})
 
     @property
     def unnamed_model(self) -> str:
@@ -79,11 +98,8 @@ class Config(Section):
         if not (isinstance(raw, dict) and isinstance(raw.get("models"), dict)):
             return raw
         defaults = raw["defaults"] if isinstance(raw.get("defaults"), dict) else {}
-        models = {
-            str(name): defaults | (own or {}) if isinstance(own, dict | None) else own
-            for name, own in raw["models"].items()
-        }
-        return raw | {"models": models}
+        entries = {str(key): own for key, own in raw["models"].items()}
+        return raw | {"models": inherited(defaults, entries)}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -99,13 +115,13 @@ class Config(Section):
                     raise ValueError(f"kafka: the preset `{topic.preset}` has no {side}")
         if len(set(self.windows)) < len(self.windows):
             raise ValueError("windows: one length is listed twice")
-        for name, model in ({"defaults": self.defaults} | self.models).items():
+        for name, model in ({"defaults": self.defaults} | self.entries).items():
             most = _MOST_TABLE_CELLS // (len(model.classes) ** 2 * max(len(model.segments), 1))
             if model.segments and self.limits.segment_values > most:
                 raise ValueError(
                     f"limits.segment_values: each segment of {name} needs a table of its "
                     f"{len(model.classes)} classes squared, so set this to {most} or less"
                 )
-        if len(self.models) > self.limits.models:
+        if len(self.entries) > self.limits.models:
             raise ValueError(f"models: more than `limits.models` ({self.limits.models})")
         return self

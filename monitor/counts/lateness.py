@@ -11,9 +11,7 @@ from monitor.times import FOREVER
 
 class Lateness:
     def __init__(self, catalog: Catalog) -> None:
-        named = map(catalog.config.model, catalog.models)
-        unseen = len(catalog.horizon) - len(catalog.models)
-        settings = [*named, *[catalog.config.defaults] * unseen]
+        self._catalog, settings = catalog, catalog.config.profiles.values()
         self._binary = np.array([model.binary for model in settings])
         self._review_time = np.array(
             [m.settle_flagged if m.reviewed_early else FOREVER for m in settings]
@@ -24,11 +22,12 @@ class Lateness:
         """An outcome after the flags' own `settle` is a chargeback rather than a review."""
         if not self._any_reviewed:
             return cases
-        slow = (cases.predicted == 1) & (cases.delay > self._review_time.take(cases.model))
+        review_time = self._review_time.take(self._catalog.profile)
+        slow = (cases.predicted == 1) & (cases.delay > review_time.take(cases.model))
         return replace(cases, label=np.where(slow, cases.label + SLOW, cases.label))
 
     def uncounted(self, stragglers: Cases) -> Cases:
         """Outcomes past the horizon change no count, but show what the counts lack."""
-        cases = stragglers[self._binary.take(stragglers.model)]
+        cases = stragglers[self._binary.take(self._catalog.profile).take(stragglers.model)]
         band, segments = np.full_like(cases.band, UNCOUNTED), np.zeros_like(cases.segments)
         return replace(cases, band=band, segments=segments, label=cases.label + SLOW)

@@ -67,15 +67,15 @@ def _only(column: NDArray[Any], wanted: Mask) -> NDArray[Any]:
 
 
 class Models:
-    """Settings as arrays by *profile*: 0 for the defaults, then one for each configured model.
+    """Settings as arrays by *profile*: 0 for the defaults, then one for each entry of the config.
 
     An event is judged by its model's profile. Only if it is good does that model get a code.
     """
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        settings = [catalog.config.defaults, *catalog.config.models.values()]
-        self._profiles = {name: index for index, name in enumerate(catalog.config.models, 1)}
+        settings = list(catalog.config.profiles.values())
+        self._profiles = {key: index for index, key in enumerate(catalog.config.profiles)}
         self.classes = [[canonical(name) for name in model.classes] for model in settings]
         self.class_count = np.array([len(model.classes) for model in settings])
         self._threshold = np.array([model.threshold for model in settings], float)
@@ -98,8 +98,8 @@ class Models:
     def thresholds(self, profile: Codes, ts: NDArray[np.int64]) -> NDArray[np.float64]:
         """By row, the one that was served at its time."""
         found: NDArray[np.float64] = self._threshold.take(profile)
-        for name, former in self._catalog.former_thresholds.items():
-            own = profile == self._profiles.get(name, 0)
+        for key, former in self._catalog.former_thresholds.items():
+            own = profile == self._profiles[key]
             for stop, threshold in former:
                 found[own & (ts < stop)] = threshold
         return found
@@ -108,7 +108,7 @@ class Models:
         name = _name(value)
         if len(name) > MAX_NAME or (not name and isinstance(value, list | dict)):
             return UNKNOWN
-        return self._profiles.get(name, 0) if name else MISSING
+        return self._profiles[self._catalog.config.profile(name)] if name else MISSING
 
     def codes(
         self, categories: Categories, wanted: Mask, ts: NDArray[np.int64] | None, unnamed: str = ""

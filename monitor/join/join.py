@@ -91,6 +91,7 @@ class Join:
 
     def add(self, batch: Batch, clock: int) -> Cases:
         """The changes to the counts. `clock` is the engine's clock before this batch."""
+        self.terms.follow()
         self._advance(clock)
         self.stragglers, self._accounts.expired = None, []
         arrived = max(self._clock, batch.written_at)

@@ -1,6 +1,7 @@
 """The horizon, grace, lateness and classes that an event is held to."""
 
 from collections.abc import Collection
+from itertools import product, zip_longest
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ class Terms:
             since: (horizons + current[0][len(horizons) :], grace, lateness.get(since, 0))
             for since, horizons, grace in stored.get("eras", ())
         }
+        self._names: list[str] = stored.get("names", list(catalog.models))
+        """The models by code, as of the last `follow`."""
+        for model, (horizons, *_) in product(self._renamed(), eras.values()):
+            horizons[model] = current[0][model]
         if not eras or self._newest == NEVER:
             eras = {NEVER: current}
         elif eras[max(eras)] != current:
@@ -58,8 +63,13 @@ class Terms:
         for model, codes in self._classes.items():
             self.class_of[model] = NO_LABEL
             self.class_of[model, codes] = range(len(codes))
-        names = enumerate(stored.get("names", ()))
-        self.forget([model for model, name in names if name != catalog.models[model]])
+        self.follow()
+
+    def follow(self) -> None:
+        """A code that has gone to another name takes the terms of that name."""
+        if self._names != self._catalog.models:
+            self.forget(self._renamed())
+            self._names = list(self._catalog.models)
 
     def admit(self, predictions: Rows, clock: int, arrived: int) -> Mask:
         """Which are in time, and holds those from when they `arrived`.
@@ -163,6 +173,7 @@ class Terms:
         return self._oldest_outcome
 
     def dump(self) -> dict[str, Any]:
+        self.follow()
         since, horizons = self._since.tolist(), self._horizon[:, : len(self._catalog.models)]
         seen = np.flatnonzero(self._debut != FOREVER)
         return {
@@ -175,6 +186,10 @@ class Terms:
             "classes": list(self._classes.items()),
             "names": list(self._catalog.models),
         }
+
+    def _renamed(self) -> list[int]:
+        pairs = enumerate(zip_longest(self._names, self._catalog.models))
+        return [model for model, (before, now) in pairs if before != now]
 
     def _first_open(self, clock: int) -> tuple[Times, Times]:
         """For each era with open predictions: the earliest of them, and the longest horizon."""

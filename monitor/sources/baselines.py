@@ -1,5 +1,6 @@
-"""The baselines that the config gives, read once at the start."""
+"""The baselines that the config gives, read when it is loaded."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from monitor.baselines.baseline import EXACT, Baseline, bursts_of, summarise
 from monitor.baselines.export import load_export
 from monitor.baselines.registry import WHOLE, Given
 from monitor.catalog import Catalog
-from monitor.config import ModelConfig
+from monitor.config import Config, ModelConfig
 from monitor.config.baseline import CountsBaseline, ExportedBaseline, FileBaseline, RatesBaseline
+from monitor.config.patterns import is_pattern
 from monitor.errors import InputError
 from monitor.events import NO_SEGMENT
 from monitor.sources.cases import read_cases, span_of, weigh_cases
@@ -19,8 +21,32 @@ from monitor.sources.cases import read_cases, span_of, weigh_cases
 
 def given_baselines(catalog: Catalog) -> Given:
     config = catalog.config
-    named = {"": config.defaults} | config.models
-    return {name: _given(catalog, name, settings) for name, settings in named.items()}
+    given: dict[str, Mapping[tuple[str, str], Baseline]] = {}
+    for key, settings in config.profiles.items():
+        if is_pattern(key) and isinstance(settings.baseline, FileBaseline):
+            given |= _for_each_match(config, key, settings.baseline)
+        else:
+            given[key] = _given(catalog, key, settings)
+    return given
+
+
+def _for_each_match(config: Config, pattern: str, baseline: FileBaseline) -> Given:
+    """A model that the file names gets its own rows, and any other the rows that name none."""
+    from monitor.sources.files.labelled import models_in
+
+    settings, key = config.entries[pattern], f"models.{pattern}.baseline"
+
+    def rows_of(name: str) -> dict[tuple[str, str], Baseline]:
+        own = Catalog(config.with_only(name, settings))
+        return _from_file(own, name, baseline.file, baseline.prevalence, key)
+
+    alone = config.with_only("default", settings).model_copy(update={"defaults": settings})
+    found = models_in(baseline.file, alone)
+    given = {name: rows_of(name) for name in found if config.profile(name) == pattern}
+    heirs = sum(model.baseline == baseline for model in config.profiles.values()) > 1
+    return given | {
+        pattern: rows_of("default") if "default" in found or not (given or heirs) else {}
+    }
 
 
 def _given(catalog: Catalog, name: str, settings: ModelConfig) -> dict[tuple[str, str], Baseline]:
@@ -43,7 +69,7 @@ def _given(catalog: Catalog, name: str, settings: ModelConfig) -> dict[tuple[str
             except InputError:
                 # Where named models inherit the file, it need have no rows for any others.
                 heirs = [
-                    m for m in catalog.config.models.values() if m.baseline == settings.baseline
+                    m for m in catalog.config.entries.values() if m.baseline == settings.baseline
                 ]
                 if name or not heirs:
                     raise

@@ -8,12 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from monitor.catalog import Catalog
+from monitor.config import Config
 from monitor.errors import InputError
 from monitor.events import NO_LABEL, Predictions
+from monitor.sources.files.names import FileNames
 from monitor.sources.files.reader import FileReader
 from monitor.sources.files.scan import Parts, nothing_read, scan
 
 log = logging.getLogger(__name__)
+
+
+def models_in(path: Path, config: Config) -> list[str]:
+    """Those that have a usable row, with the unnamed model for the rows that name none."""
+
+    def collect(parts: Parts) -> set[int]:
+        return {code for rows, _ in parts for code in np.unique(rows.model).tolist()}
+
+    with ExitStack() as stack:
+        readers = [FileReader(path, config, stack, labelled=True)]
+        codes, names, _ = scan(readers, FileNames(config), False, collect)
+    return [names.models[code] for code in sorted(codes)]
 
 
 def read_labelled(
@@ -26,10 +40,11 @@ def read_labelled(
     """
     config = catalog.config
     # In a catalog of the file's own, its other models use up none of the daemon's codes.
-    own = Catalog(config.model_copy(update={"models": {model: config.model(model)}}))
+    own = Catalog(config.with_only(model, config.model(model)))
+    code_there = own.model_code(model)
 
     def collect(parts: Parts) -> Predictions:
-        kept = [rows[rows.model == 0] for rows, _ in parts]
+        kept = [rows[rows.model == code_there] for rows, _ in parts]
         return Predictions.concat([Predictions.empty(own.segment_width), *kept])
 
     with ExitStack() as stack:

@@ -39,7 +39,7 @@ class _Unconfirmed(Exception):
 class KafkaSource:
     def __init__(self, config: Config, owns: Owns = every_partition) -> None:
         self.outcome_feeds = list(dict.fromkeys(named.topic for named in config.kafka.outcomes))
-        models = [config.defaults, *config.models.values()]
+        models = config.profiles.values()
         if self.outcome_feeds and not any(model.horizon for model in models):
             raise InputError(
                 "defaults.horizon: say how long after its prediction an outcome still counts, "
