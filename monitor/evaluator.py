@@ -1,9 +1,12 @@
-"""Counts to reports. It holds what an evaluation needs of the past: baselines and findings."""
+"""Counts to reports. It holds what that needs of the past: baselines, findings and incidents."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
 
+from monitor.baselines.breaks import Break, exclusions
 from monitor.baselines.learning import Learner
 from monitor.baselines.registry import Baselines, Given
 from monitor.baselines.revisions import Revisions
@@ -14,10 +17,22 @@ from monitor.counts.cells import model_of, segment_of, series_of
 from monitor.evaluate import evaluate
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
-from monitor.outcomes.watermarks import VIEWS
+from monitor.incidents.log import IncidentLog
+from monitor.incidents.tracker import Tracker
+from monitor.outcomes.watermarks import VIEWS, View, settle_of
 from monitor.report import Report
 from monitor.status import statuses
-from monitor.times import DAY, FOREVER, HOUR, NEVER, floor_to
+from monitor.times import DAY, FOREVER, HOUR, NEVER, ceil_to, floor_to
+
+ROWS = 128
+"""Series times ends in one pass."""
+_MOST_MISSED = 4 * ROWS
+
+
+class Due(NamedTuple):
+    view: View
+    models: list[Model]
+    ends: Sequence[int]
 
 
 class Evaluator:
@@ -26,6 +41,11 @@ class Evaluator:
     ) -> None:
         self._counted, self._config = counted, counted.config
         self.hysteresis = Hysteresis(summary_of(stored).get("findings", {}))
+        self.incidents = IncidentLog(stored)
+        self.tracker = Tracker(self.incidents, summary_of(stored).get("incidents", {}))
+        self.leads = True
+        """Whether it decides what the incidents are. In a cluster only the leader does."""
+        self._reported: int = summary_of(stored).get("reported", NEVER)
         self.keep_from = FOREVER
         """Counts for windows that end at or after this time are kept in full."""
         self._shown_of: tuple[int, int] | None = None
@@ -49,6 +69,7 @@ class Evaluator:
     def set_back(self) -> None:
         """Forgets what was found and planned at a time that had not come."""
         self.hysteresis, self.learner.attempts = Hysteresis(), {}
+        self._reported = min(self._reported, self._counted.clock)
 
     def forget(self, freed: Freed) -> None:
         if gone := self._counted.forget(freed):
@@ -67,31 +88,73 @@ class Evaluator:
             name, last = catalog.models[code], int(counted.last_prediction[code])
             timing = timings[code]
             eras, baselines = self.baselines.eras(code), self.baselines.in_force(code, shown)
-            models[name] = Model(name, shown, first_seen[shown[0]], last, timing, eras, baselines)
+            first, breaks = first_seen[shown[0]], self._breaks(name)
+            models[name] = Model(name, shown, first, last, timing, eras, baselines, breaks)
         names = tuple(catalog.models), tuple(catalog.segments)
         return Snapshot(self._config, *names, history, models)
 
     def report(self) -> Report:
         snapshot, clock = self.snapshot(), self._counted.clock
-        windows, longest = self._config.windows, max(self._config.windows)
+        longest = max(self._config.windows)
         active = [
             model
             for model in snapshot.models.values()
             if model.last_prediction + self._config.model(model.name).settle_all + longest >= clock
         ]
-        readings: list[Readings] = []
+        due = []
         for view in VIEWS:
             by_end = defaultdict(list)
             for model in active:
                 end = model.timing.end(view)
                 if model.first_prediction < end <= model.last_prediction + longest:
                     by_end[end].append(model)
-            for end, models in by_end.items():
-                spans = [(length, end) for length in windows]
-                readings += evaluate(snapshot, view, models, spans, self.hysteresis)
-        shown = tuple(readings)
-        status = statuses(snapshot, active, self.learner.attempts, shown)
-        return Report(clock, shown, status, self._counted.watermarks.covered(), snapshot)
+            due += [Due(view, models, [end]) for end, models in by_end.items()]
+        if self.leads:
+            self.follow(snapshot, self._missed(active))
+        readings, self._reported = self._evaluate(snapshot, due), clock
+        if self.leads:
+            self._start_afresh(self._track(snapshot, clock, readings))
+            self.tracker.retire(clock, {model.name for model in active})
+        snapshot, shown = self._with_breaks(snapshot, snapshot.models), tuple(readings)
+        incidents, feeds = self.incidents.all(), self._counted.watermarks.covered()
+        status = statuses(snapshot, active, self.learner.attempts, shown, incidents)
+        return Report(clock, shown, status, feeds, snapshot, incidents)
+
+    def follow(self, snapshot: Snapshot, due: Sequence[Due]) -> list[Readings]:
+        """Reads many ends at once, as if each had been read when it fell due.
+
+        An incident that closes changes the windows after it, which are then read again.
+        """
+
+        def falls_due(view: View, model: str, end: int) -> int:
+            return end + settle_of(self._config.model(model), view)
+
+        def part(after: int, until: int) -> list[Due]:
+            return [
+                Due(
+                    view,
+                    models,
+                    [e for e in ends if after < falls_due(view, models[0].name, e) <= until],
+                )
+                for view, models, ends in due
+            ]
+
+        found, done = list[Readings](), NEVER
+        while True:
+            before, by_clock = self.hysteresis.copy(), defaultdict(list)
+            for block in self._evaluate(snapshot, part(done, FOREVER)):
+                by_clock[falls_due(block.view, block.model[0], block.end)].append(block)
+            for clock in sorted(by_clock):
+                found += by_clock[clock]
+                if changed := self._track(snapshot, clock, by_clock[clock]):
+                    break
+            else:
+                return found
+            if clock < max(by_clock):
+                self.hysteresis = before
+                self._evaluate(snapshot, part(done, clock))
+            self._start_afresh(changed)
+            done = clock
 
     def age(self, open_since: int) -> None:
         """Thins out and drops the counts that no window or baseline needs in full."""
@@ -114,13 +177,67 @@ class Evaluator:
         self._counted.store.age(max(min(wanted), drop_before), floor_to(drop_before, config.step))
 
     def changes(self) -> dict[str, bytes | None]:
-        """The stored entries that the baselines have changed since the last call."""
+        """The stored entries that baselines and incidents have changed since the last call."""
         for series in self._counted.store.first_seen:
             self.baselines.eras(model_of(series))
-        return self.baselines.changes()
+        return self.baselines.changes() | self.incidents.changes()
 
     def dump(self) -> dict[str, Any]:
-        return {"findings": self.hysteresis.dump(), "revisions": self._revisions.dump()}
+        return {
+            "findings": self.hysteresis.dump(),
+            "revisions": self._revisions.dump(),
+            "incidents": self.tracker.dump(),
+            "reported": self._reported,
+        }
+
+    def _breaks(self, name: str) -> tuple[Break, ...]:
+        return exclusions(self._config.model(name)) + self.incidents.breaks(name)
+
+    def _with_breaks(self, snapshot: Snapshot, names: Iterable[str]) -> Snapshot:
+        """With those of incidents that have closed since it was taken."""
+        models = dict(snapshot.models)
+        for name in filter(self.incidents.of, names):
+            models[name] = replace(models[name], breaks=self._breaks(name))
+        return replace(snapshot, models=models)
+
+    def _evaluate(self, snapshot: Snapshot, due: Sequence[Due]) -> list[Readings]:
+        found: list[Readings] = []
+        for view, models, ends in due:
+            models = [replace(model, breaks=self._breaks(model.name)) for model in models]
+            size = max(ROWS // sum(len(model.series) for model in models), 1)
+            for some in (ends[start : start + size] for start in range(0, len(ends), size)):
+                spans = [(length, end) for end in some for length in self._config.windows]
+                found += evaluate(snapshot, view, models, spans, self.hysteresis)
+        return found
+
+    def _track(self, snapshot: Snapshot, clock: int, blocks: list[Readings]) -> list[Model]:
+        """Returns the models whose breaks have changed."""
+        names = {name for block in blocks for name in block.model}
+        before = {name: self.incidents.breaks(name) for name in names}
+        self.tracker.see(self._with_breaks(snapshot, names), clock, blocks)
+        return [snapshot.models[n] for n in names if self.incidents.breaks(n) != before[n]]
+
+    def _start_afresh(self, models: list[Model]) -> None:
+        """Findings from before an incident closed must not lower the bar for the next one."""
+        for model in models:
+            if last := max(self.incidents.breaks(model.name), key=lambda b: b.since, default=None):
+                self.hysteresis.forget(model.series, VIEWS[VIEWS.index(last.view) :])
+
+    def _missed(self, models: list[Model]) -> list[Due]:
+        """The windows that fell due unseen, as in an outage, as finely as is quick to read."""
+        config, clock, shortest = self._config, self._counted.clock, min(self._config.windows)
+        gap = min(clock - self._reported, max(config.windows))
+        most = _MOST_MISSED // max(sum(len(model.series) for model in models), 1)
+        if gap <= 2 * shortest or not most:
+            return []
+        every = ceil_to(max(gap // most, shortest), self._counted.store.span)
+        due = defaultdict(list)
+        for view, model in product(VIEWS[:-1], models):
+            end = model.timing.end(view)
+            first = ceil_to(max(end - gap, model.first_prediction) + 1, every)
+            ends = range(first, min(end, model.last_prediction), every)
+            due[view, ends, settle_of(config.model(model.name), view)].append(model)
+        return [Due(view, some, ends) for (view, ends, _), some in due.items() if ends]
 
     def _drop(self, series: Collection[int]) -> None:
         self.baselines.drop(series)

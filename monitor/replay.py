@@ -9,17 +9,14 @@ import numpy as np
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.counts.cells import model_of, series_of
 from monitor.engine import Engine
-from monitor.evaluate import evaluate
 from monitor.evaluate.reading import Readings
+from monitor.evaluator import ROWS, Due
 from monitor.events import NO_LABEL, NO_SEGMENT, Batch, Outcomes, Predictions
 from monitor.outcomes.delays import cut_short
 from monitor.outcomes.progress import Progress
 from monitor.outcomes.watermarks import VIEWS, View, has_early_view, settle_of
 from monitor.sources.files.names import Recoder
 from monitor.times import DAY, FOREVER, NEVER, ceil_to, floor_to
-
-_ROWS = 128
-"""Series times ends in one pass."""
 
 
 class Replay:
@@ -70,6 +67,8 @@ class Replay:
         self._finished = True
         if snapshot.models:
             yield from self._run_until(FOREVER)
+            ends = {key: end - self._every for key, end in self._next_end.items()}
+            engine.evaluator.tracker.finish(engine.snapshot(), ends)
 
     def _run_until(self, time: int) -> Iterator[Readings]:
         """Reads at each stop up to `time`, skipping those at which nothing can fall due."""
@@ -95,9 +94,7 @@ class Replay:
         self._known = list(engine.counted.store.first_seen)
         self._heard = bool(engine.counted.watermarks.covered())
         # Many ends in one pass cost little more than one, but no pass may span a new baseline.
-        ends = max(
-            min(_ROWS // (len(self._known) or _ROWS), engine.config.history // 2 // every), 1
-        )
+        ends = max(min(ROWS // (len(self._known) or ROWS), engine.config.history // 2 // every), 1)
         stops = [floor_to(engine.clock, every) + ends * every if self._can_wait else next_due]
         # So that a value is displaced when a daemon would have done it.
         stops += [next_due] if engine.catalog.watchlist.contenders else []
@@ -122,10 +119,10 @@ class Replay:
     def _newcomer(self, ahead: Predictions, outcomes: Outcomes) -> int:
         """When a new model or segment comes, or the first outcome."""
         ahead = ahead[: ahead.ts.searchsorted(self._stop)]
-        if self._recoder and len(self._known) < _ROWS:
+        if self._recoder and len(self._known) < ROWS:
             ahead = self._recoder.ahead(ahead)
         model, new = ahead.model.astype(np.int32), (ahead.label != NO_LABEL) & (not self._heard)
-        if len(self._known) < _ROWS:  # With more, every pass is one end.
+        if len(self._known) < ROWS:  # With more, every pass is one end.
             for segment in (NO_SEGMENT, *ahead.segments.T):
                 new |= ~np.isin(series_of(model, segment), self._known)
         return int(min([*ahead.ts[new][:1], *outcomes.ts[: 0 if self._heard else 1], FOREVER]))
@@ -134,30 +131,27 @@ class Replay:
         return ceil_to(int(self._engine.counted.last_prediction.max()) + 1, self._every)
 
     def _due_readings(self, snapshot: Snapshot) -> Iterator[Readings]:
-        evaluator, found = self._engine.evaluator, list[Readings]()
+        evaluator = self._engine.evaluator
         # A model whose code was freed must not hold the counts back.
         self._next_end = {k: end for k, end in self._next_end.items() if k[0] in snapshot.models}
         # The live view looks back on what the others had found at each of its ends.
         evaluator.hysteresis.keep_from = min(
             (end for (_, view), end in self._next_end.items() if view != "live"), default=NEVER
         )
-        due: dict[tuple[int, tuple[int, ...]], list[Model]] = defaultdict(list)
+        due: dict[tuple[int, tuple[int, ...], int], list[Model]] = defaultdict(list)
         for model in snapshot.models.values():
-            early = has_early_view(snapshot.config.model(model.name))
+            settings = snapshot.config.model(model.name)
             for order, view in enumerate(VIEWS):
-                if view != "early" or early:
+                if view != "early" or has_early_view(settings):
                     ends = tuple(self._take_ends(snapshot, model, view))
-                    due[order, ends].append(self._as_when_due(model, view, ends))
+                    key = order, ends, settle_of(settings, view)
+                    due[key].append(self._as_when_due(model, view, ends))
         evaluator.keep_from = min(self._next_end.values(), default=FOREVER)
         # Once for each end, since a model whose own outcomes have stopped is freed by no other's.
         regular = self._stop == self._next_due(self._stop - 1, self._every)
         self._waiting = regular and self._is_held(snapshot)
 
-        for (order, ends), models in sorted(due.items()):
-            size = max(_ROWS // sum(len(model.series) for model in models), 1)
-            for some in (ends[start : start + size] for start in range(0, len(ends), size)):
-                spans = [(length, end) for end in some for length in snapshot.config.windows]
-                found += evaluate(snapshot, VIEWS[order], models, spans, evaluator.hysteresis)
+        found = evaluator.follow(snapshot, [Due(VIEWS[k[0]], due[k], k[1]) for k in sorted(due)])
         yield from sorted(found, key=lambda r: (r.end, VIEWS.index(r.view), r.window, min(r.model)))
 
     def _is_held(self, snapshot: Snapshot) -> bool:

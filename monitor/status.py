@@ -1,6 +1,6 @@
 """What there is to say about each model beside its readings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config.baseline import LearnedBaseline
 from monitor.counts.cells import series_of
 from monitor.evaluate.reading import Readings
+from monitor.incidents.incident import Incident
 from monitor.outcomes.delays import quantiles
-from monitor.report import LabelHealth, ModelStatus
+from monitor.report import Condition, LabelHealth, ModelStatus
 from monitor.stats.arrays import ratio, total_by
-from monitor.times import DAY, NEVER, floor_to
+from monitor.times import DAY, HOUR, NEVER, floor_to
+
+_MISSED = 100
 
 
 def statuses(
@@ -21,6 +24,7 @@ def statuses(
     active: list[Model],
     attempts: Mapping[int, Attempt],
     readings: tuple[Readings, ...],
+    incidents: Iterable[Incident],
 ) -> dict[str, ModelStatus]:
     config = snapshot.config
     found = {
@@ -29,11 +33,21 @@ def statuses(
         if name not in snapshot.models
     }
     labels, advice = _label_health(snapshot, active), advise_for_floors(snapshot, readings)
+    severities = {(one.model, one.severity) for one in incidents if one.is_open}
+    judged = {block.model[row] for block in readings for row in block.verdict.nonzero()[0].tolist()}
     for model in active:
         settings, timing = config.model(model.name), model.timing
         learns = isinstance(settings.baseline, LearnedBaseline)
         baseline, attempt = model.baselines[model.eras[-1]][0], attempts.get(model.series[0])
         due = floor_to(timing.live - settings.settle_all, config.step)
+        conditions: dict[Condition, bool] = {
+            "page": (model.name, "page") in severities,
+            "ticket": (model.name, "ticket") in severities,
+            "silent": _is_silent(snapshot, model),
+            "learning": baseline is None,
+            "unknown": model.name not in judged,
+            "ok": True,
+        }
         found[model.name] = ModelStatus(
             model.last_prediction,
             timing.settled if timing.settled > model.first_prediction else NEVER,
@@ -43,8 +57,19 @@ def statuses(
             settings.min_precision,
             labels[model.name],
             advice.get(model.name),
+            next(condition for condition, holds in conditions.items() if holds),
         )
     return found
+
+
+def _is_silent(snapshot: Snapshot, model: Model) -> bool:
+    """A model that predicts rarely is silent only once it has missed many predictions."""
+    last, series = model.last_prediction, np.array(model.series[:1])
+    if (silence := model.timing.live - last) <= HOUR:
+        return False
+    start = max(last - max(snapshot.config.windows), model.first_prediction)
+    cells = snapshot.history.totals(series, [(start, last + 1)], "unbanded")
+    return bool(cells.count.sum() * silence > _MISSED * max(last - start, HOUR))
 
 
 def _label_health(snapshot: Snapshot, models: list[Model]) -> dict[str, dict[str, LabelHealth]]:

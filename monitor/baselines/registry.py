@@ -61,7 +61,7 @@ class Baselines:
             if settings.threshold_since is not None:
                 since = settings.threshold_since
                 eras = self._changed((ALWAYS,), since, since, settings.threshold)
-            self._terms[model] = _Terms(*_fingerprint(settings), eras, len(eras) - 1)
+            self._terms[model] = _Terms(*fingerprint(settings), eras, len(eras) - 1)
         return self._terms[model].eras
 
     def in_force(self, model: int, series: tuple[int, ...]) -> _ByEra:
@@ -79,7 +79,7 @@ class Baselines:
         self.date_back(max(clock, now))
         for model, terms in self._terms.items():
             settings, key = self._catalog.settings(model), self._catalog.key(model)
-            (baseline, missing), whole = _fingerprint(settings), series_of(model)
+            (baseline, missing), whole = fingerprint(settings), series_of(model)
             eras = self._edited_eras(model, settings, clock, max(clock, now))
             if baseline != terms.baseline and settings.threshold is None:
                 eras = (*eras[:-1], eras[-1]._replace(threshold=None))
@@ -211,7 +211,7 @@ class Baselines:
             self._terms.pop(model, None)
 
 
-def _fingerprint(settings: ModelConfig) -> tuple[str, str]:
+def fingerprint(settings: ModelConfig) -> tuple[str, str]:
     described: dict[str, Any] = vars(settings.baseline)
     # A config that is moved along with its files is still the same.
     named = {key: getattr(value, "name", value) for key, value in described.items()}

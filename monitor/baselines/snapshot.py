@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from monitor.baselines.baseline import Baseline
+from monitor.baselines.breaks import Break
 from monitor.baselines.eras import Era
 from monitor.baselines.stack import Stack, stack
 from monitor.config import Config
@@ -32,6 +33,7 @@ class Model:
     eras: tuple[Era, ...]
     baselines: Mapping[Era, tuple[Baseline | None, ...]]
     """For each of `series`."""
+    breaks: tuple[Break, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from monitor.counts.changelog import Changelog
 from monitor.counts.store import CountStore
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluator import Evaluator
+from monitor.incidents.log import PREFIX as INCIDENT
 from monitor.outcomes.missed import Missed
 from monitor.outcomes.watermarks import Watermarks
 from monitor.report import Report
@@ -48,8 +49,8 @@ class SummedStore(CountStore):
 
 
 class Assembly:
-    """What depends on when it was evaluated is the leader's to decide: baselines, held verdicts
-    and ageing. The other members take those from the board."""
+    """What depends on when it was evaluated is the leader's to decide: baselines, held verdicts,
+    incidents and ageing. The other members take those from the board."""
 
     def __init__(self, catalog: Catalog, given: Given, board: Board, *, leading: bool) -> None:
         self.catalog, self.config = catalog, catalog.config
@@ -61,6 +62,7 @@ class Assembly:
         stored = board.values(LEADER)
         self.counted = Counted(catalog, self.store, summary_of(stored))
         self.evaluator = Evaluator(self.counted, given, stored, wall_clock())
+        self.evaluator.leads = leading
         self.heads: list[ShardHead] = []
         self.version = 0
         """Rises whenever a report would change, other than by the clock."""
@@ -84,6 +86,8 @@ class Assembly:
                 buckets += [Bucket.from_bytes(new)] if new else []
             elif old != new and not self._leading:
                 decided.add(name.split("/")[0])
+                if name.startswith(INCIDENT):
+                    self.evaluator.incidents.take(name, new)
         for begin, buckets in changes.items():
             if buckets:
                 self.store.merge(begin, Bucket.sum(buckets))

@@ -120,7 +120,8 @@ class Leader:
             values["catalog"] = msgspec.json.encode(draft.dump())
             self._head.catalog_version = draft.version
         due = self._is_new("engine", (assembly.clock // MINUTE, len(assembly.store.first_seen)))
-        if due or turned or assembly.evaluator.baselines.changed:
+        evaluator = assembly.evaluator
+        if due or turned or evaluator.baselines.changed or evaluator.incidents.changed:
             values |= assembly.changes()
         if report is not self._report or turned:
             self._report = report

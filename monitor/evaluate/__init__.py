@@ -8,45 +8,88 @@ import numpy as np
 
 from monitor.baselines.eras import Era, clip
 from monitor.baselines.snapshot import Model, Snapshot
+from monitor.config import Config
 from monitor.evaluate.assess import assess
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.present import present
 from monitor.evaluate.reading import Readings
+from monitor.evaluate.resume import Resumption, resumptions, with_whole_figures
 from monitor.outcomes.batch import Window
 from monitor.outcomes.watermarks import View
-from monitor.stats.arrays import Floats
+from monitor.stats.arrays import Bools, Floats
+from monitor.stats.estimates import Of
 from monitor.times import DAY
+
+Span = tuple[int, int]
+"""A window's length and end."""
 
 
 def evaluate(
     snapshot: Snapshot,
     view: View,
     models: Iterable[Model],
-    spans: Sequence[tuple[int, int]],
+    spans: Sequence[Span],
     hysteresis: Hysteresis | None = None,
 ) -> Iterator[Readings]:
-    """For each of the `spans`, given as window length and end."""
+    alike = defaultdict(list)
+    for model in models:
+        alike[resumptions(snapshot.config, model, view, spans)].append(model)
+    for resumed, group in alike.items():
+        yield from _evaluate(snapshot, view, group, spans, dict(resumed), hysteresis)
+
+
+def _evaluate(
+    snapshot: Snapshot,
+    view: View,
+    models: list[Model],
+    spans: Sequence[Span],
+    resumed: dict[Span, Resumption],
+    hysteresis: Hysteresis | None,
+) -> Iterator[Readings]:
+    config, names = snapshot.config, (snapshot.model_names, snapshot.segment_names)
     for batch, members in snapshot.batches(models):
         by_era: dict[tuple[Era, bool], list[tuple[Window, int]]] = defaultdict(list)
         for length, end in sorted(spans, key=lambda span: span[1]):
             era, window = clip(members[0].eras, length, end)
             by_era[era, window.start < snapshot.history.fine_since].append((window, end))
         for (era, coarse), pairs in by_era.items():
-            windows = [window for window, _ in pairs]
             baselines = snapshot.stack(members, era, coarse=coarse)
             within = replace(batch, since=era.start)
-            room = _room(snapshot, members, windows)
-            result = assess(snapshot.config, within, baselines, view, windows, hysteresis, room)
+            cuts = {n: cut for n, (w, end) in enumerate(pairs) if (cut := resumed.get((w[0], end)))}
+            judged = [cuts[n].of(w) if n in cuts else w for n, (w, _) in enumerate(pairs)]
+            room = _room(snapshot, members, judged)
+            result = assess(config, within, baselines, view, judged, hysteresis, room)
+            result = replace(result, below=_below(config, members, result.estimates))
+            if cuts:
+                whole = [pairs[n][0] for n in cuts]
+                room, held = _room(snapshot, members, whole), hysteresis and hysteresis.copy()
+                figures = assess(config, within, baselines, view, whole, held, room, onsets=False)
+                result = with_whole_figures(result, figures, cuts, view)
             shown = [window._replace(end=end) for window, end in pairs]
-            names = snapshot.model_names, snapshot.segment_names
-            yield from present(snapshot.config, *names, batch, view, shown, result)
+            yield from present(config, *names, batch, view, shown, result)
 
 
 def _room(snapshot: Snapshot, models: list[Model], windows: list[Window]) -> Floats:
     """By row: how many flags could be reviewed in the window. Segments have no such number."""
     capacity = np.array([snapshot.config.model(model.name).capacity for model in models], float)
     first, (_, start, end) = [model.first_prediction for model in models], np.array(windows).T
+    days = (end[:, None] - np.maximum(start[:, None], first)) / DAY
+    return _of_whole_models(models, capacity * days)
+
+
+def _below(config: Config, models: list[Model], estimates: Floats) -> Bools:
+    """By row, class and floor: whether the upper bound is under it. Segments have no floors."""
+    settings = [config.model(model.name) for model in models]
+    floors = np.array([(one.min_precision, one.min_recall) for one in settings], float)
+    by_series = np.stack([_of_whole_models(models, floor[None]) for floor in floors.T], -1)
+    by_row = np.tile(by_series, (len(estimates) // len(by_series), 1))
+    below: Bools = estimates[:, :, [Of.PRECISION, Of.RECALL], 2] < by_row[:, None]
+    return below
+
+
+def _of_whole_models(models: list[Model], values: Floats) -> Floats:
+    """From values by window and model to rows, with NaN for segments."""
     wholes = np.cumsum([0, *(len(model.series) for model in models)])
-    room = np.full((len(windows), wholes[-1]), np.nan)
-    room[:, wholes[:-1]] = capacity * (end[:, None] - np.maximum(start[:, None], first)) / DAY
-    return room.ravel()
+    rows = np.full((len(values), wholes[-1]), np.nan)
+    rows[:, wholes[:-1]] = values
+    return rows.ravel()

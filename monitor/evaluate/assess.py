@@ -63,6 +63,8 @@ class Assessment:
     averages: Floats | None = None
     against_baseline: Floats | None = None
     onset: Ints | None = None
+    below: Bools | None = None
+    """With a last axis for FLOORS."""
 
 
 def assess(
@@ -73,6 +75,8 @@ def assess(
     windows: list[Window],
     hysteresis: Hysteresis | None,
     room: Floats,
+    *,
+    onsets: bool = True,
 ) -> Assessment:
     """Windows of one length follow each other in time. Without `hysteresis` no onset is sought.
 
@@ -91,7 +95,7 @@ def assess(
     else:
         result = _from_outcomes(config, batch, baselines, view, windows, criteria, room)
     result = _without_unflagged(batch, view, windows, result)
-    if not hysteresis:
+    if not (hysteresis and onsets):
         return result
     # Older counts may or may not have been dropped by the time that a window is read.
     kept = config.history - batch.settings.settle_all - batch.history.span

@@ -44,7 +44,9 @@ def critical_levels(config: Config, batch: SeriesBatch, windows: list[Window]) -
     _, member = batch.models()
     segments = np.bincount(member)[member] - 1
     segments[batch.whole_models] = 1
-    lengths = batch.per_row([window.length for window in windows])
+    # A window that has been cut short is looked at as often as a short one.
+    least = min(config.windows)
+    lengths = batch.per_row([min(n, max(end - start, least)) for n, start, end in windows])
     budget = config.false_alarms_per_year / np.tile(shares * segments, len(windows))
     looks = _TESTS * np.minimum(lengths / config.step, _LOOKS_PER_WINDOW)
     z: Floats = -ndtri(np.minimum(budget * lengths / YEAR / looks, 0.001) / 2)

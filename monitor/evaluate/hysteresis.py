@@ -1,5 +1,6 @@
 """The findings of the last evaluation, which the next one holds on to."""
 
+import copy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from monitor.counts.cells import Ints
 from monitor.evaluate.criteria import Findings
 from monitor.outcomes.batch import Window
-from monitor.outcomes.watermarks import View
+from monitor.outcomes.watermarks import VIEWS, View
 from monitor.stats.arrays import Bools
 from monitor.times import FOREVER, NEVER
 
@@ -91,10 +92,16 @@ class Hysteresis:
             new = _Record(series, ends, history, onset.reshape(shape)[own][-1])
             self._records[name] = [*(r for r in others if len(r.series)), new]
 
-    def forget(self, series: Collection[int]) -> None:
+    def forget(self, series: Collection[int], views: Collection[View] = VIEWS) -> None:
         for name, records in self._records.items():
-            kept = (record.only(~np.isin(record.series, list(series))) for record in records)
-            self._records[name] = [record for record in kept if len(record.series)]
+            if name.split()[0] in views:
+                kept = (record.only(~np.isin(record.series, list(series))) for record in records)
+                self._records[name] = [record for record in kept if len(record.series)]
+
+    def copy(self) -> "Hysteresis":
+        other = copy.copy(self)
+        other._records = dict(self._records)
+        return other
 
     def dump(self, *, stable: bool = False) -> dict[str, Any]:
         """Mere `stable` findings are many and page no one, so by default they are left out."""

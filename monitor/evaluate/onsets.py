@@ -60,7 +60,8 @@ def find_onsets(
             some = {name: (change[rows], found[rows]) for name, (change, found) in causes.items()}
             window = windows[number]
             first = min(ceil_to(window.end - furthest, batch.history.span), window.start)
-            within = replace(batch, since=max(batch.since, first))
+            cut = window.start if window.end - window.start < window.length else NEVER
+            within = replace(batch, since=max(batch.since, first, cut))
             onset[rows] = np.where(
                 sought, _look_back(within, view, window, some, sought, restless[rows]), onset[rows]
             )

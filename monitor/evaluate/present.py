@@ -9,7 +9,7 @@ from monitor.config import Config
 from monitor.counts.cells import Ints, model_of, segment_of
 from monitor.evaluate import verdicts as rules
 from monitor.evaluate.assess import Assessment
-from monitor.evaluate.reading import ESTIMATES, VERDICTS, Readings
+from monitor.evaluate.reading import ESTIMATES, FLOORS, VERDICTS, Readings
 from monitor.outcomes.batch import SeriesBatch, Window
 from monitor.outcomes.observe import Notes
 from monitor.outcomes.watermarks import View
@@ -105,6 +105,8 @@ def present(
         recent[:, :shown] = result.recent is not None and result.recent[rows]
         marks = {_WITHDRAWN: withdrawn, _RECENT: recent}
         marks[_UNCONFIRMED[view == "live"]] = verdict == VERDICTS.index("unconfirmed_shift")
+        below = np.zeros((*verdict.shape, len(FLOORS)), bool)
+        below[:, :shown] = result.below is not None and result.below[rows]
         kept, each = members.tolist(), members.repeat(width).tolist()
         yield Readings(
             view,
@@ -123,6 +125,7 @@ def present(
             np.where(verdict > VERDICTS.index("stable"), onset, NEVER).ravel(),
             list(map(mix.get, range(verdict.size))),
             _notes(result.notes, rows, width, marks, mix),
+            below.reshape(-1, len(FLOORS)),
         )
 
 

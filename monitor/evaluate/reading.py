@@ -35,6 +35,7 @@ ESTIMATES = (
     *SCORE_ESTIMATES,
 )
 BASELINE_RATES = ("precision", "recall", "fpr", "prevalence", "roc_auc")
+FLOORS = ("precision", "recall")
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Readings:
     segment_mix: list[str | None]
     """The segment field whose mix alone explains a model change."""
     notes: Notes
+    below: NDArray[np.bool_]
+    """Rows × FLOORS: whether the time that was judged lies surely below it."""
 
     def rows(self) -> Iterator[dict[str, Any]]:
         window, end = format_duration(self.window), format_time(self.end)

@@ -1,0 +1,50 @@
+"""Times that no later verdict looks back past: closed incidents and excluded spans."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from monitor.config import Config, ModelConfig
+from monitor.counts.history import bucket_span
+from monitor.outcomes.watermarks import VIEWS, View, settle_of
+from monitor.times import NEVER, ceil_to, floor_to
+
+_STARTS = 8
+"""A window resumes at one of so few places that a fleet's windows are still read together."""
+
+
+class Break(NamedTuple):
+    key: str
+    """Of the note that a window gets."""
+    start: int
+    """It bears on the windows that end after this."""
+    end: int
+    since: int = NEVER
+    """And only on those that fell due after this, so that the past reads as it did."""
+    view: View = "settled"
+    """Views with more outcomes than this one are not bound by it."""
+    model_at_fault: bool = True
+
+
+def exclusions(settings: ModelConfig) -> tuple[Break, ...]:
+    return tuple(Break("exclude", one.start, one.end) for one in settings.exclude)
+
+
+def last_break(
+    breaks: Sequence[Break], settings: ModelConfig, view: View, length: int, end: int
+) -> Break | None:
+    """The latest that reaches into the window."""
+    due = end + settle_of(settings, view)
+    within = (
+        one
+        for one in breaks
+        if one.start < end and end - length < one.end and one.since < due
+        if VIEWS.index(view) >= VIEWS.index(one.view)
+    )
+    return max(within, key=lambda one: one.end, default=None)
+
+
+def resumed(config: Config, after: Break, length: int, end: int) -> int:
+    """Where the judged part of a window begins."""
+    grid = length // _STARTS
+    grid = floor_to(grid, bucket_span(config.step)) or floor_to(grid, config.step) or config.step
+    return min(ceil_to(after.end, grid), end)

@@ -1,0 +1,104 @@
+"""Whether an open incident has ended, and when to look."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from monitor.baselines.eras import era_at
+from monitor.baselines.snapshot import Snapshot
+from monitor.config import Config
+from monitor.incidents.course import trace
+from monitor.incidents.describe import figures_of
+from monitor.incidents.incident import Ending, Incident
+from monitor.incidents.recovery import recovery
+from monitor.incidents.subject import Subject
+from monitor.times import DAY, NEVER
+
+_SURE, _LIKELY = 6, 2
+"""Log likelihood ratios for a recovery: while some window shows the change, and once none does."""
+
+
+class Watch(msgspec.Struct):
+    """How an open incident is followed. All times are window ends in its view."""
+
+    earliest: int
+    """Its start cannot move to before this."""
+    shown: int
+    """When a window last showed it."""
+    windows: list[int]
+    """The lengths of those that show it now."""
+    narrowed: int
+    """When one of them last ceased to."""
+    phase: int = NEVER
+    """Where it went on at a milder level. Its end is sought from there."""
+    reviewed: int = NEVER
+    described: int = NEVER
+
+    def note(self, windows: list[int], end: int) -> None:
+        if set(self.windows) - set(windows):
+            self.narrowed, self.reviewed = end, NEVER
+        self.windows, self.shown = windows, end if windows else self.shown
+
+    def is_due(self, config: Config, end: int) -> bool:
+        """Soon after a window has let go, and then ever more seldom."""
+        shortest = min(config.windows)
+        if shortest in self.windows and shortest < DAY:
+            return False
+        pause = min((end - self.narrowed) // 4, min(self.windows, default=DAY) // 8)
+        return end >= self.reviewed + max(pause, shortest // 8)
+
+
+class Review(NamedTuple):
+    start: int
+    end: int | None = None
+    ending: Ending | None = None
+
+
+def overtaken(snapshot: Snapshot, incident: Incident, end: int) -> Review | None:
+    """By an exclusion, or by a change of threshold."""
+    for span in snapshot.config.model(incident.model).exclude:
+        if span.start <= incident.start < span.end:
+            return Review(incident.start, min(span.end, end), "excluded")
+    if (stop := era_at(snapshot.models[incident.model].eras, incident.start).stop) < end:
+        return Review(incident.start, stop, "settings")
+    return None
+
+
+def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Review:
+    config, start, watch.reviewed = snapshot.config, incident.start, end
+    if not (subject := Subject.of(snapshot, incident, end)):
+        return Review(start, watch.shown, "retired")
+    longest, age = max(config.windows), end - start
+    young = watch.phase == NEVER and age < longest and not incident.gradual
+    if young:
+        first = max(watch.earliest, start - max(age, min(config.windows)))
+    else:
+        first = max(watch.phase, start, end - 2 * max(longest, DAY))
+    course = trace(subject, first, end, max(first, start))
+    began, turn = course[:2] if course else (max(first, start), watch.shown)
+    start = began if young and began < incident.detected else start
+
+    if turn < end and not subject.predictions(end - max(DAY, min(config.windows)), end):
+        return Review(start, turn, "retired")
+    if began < turn < end:
+        evidence, lingers = recovery(subject, subject.countable(began), turn, end)
+        clear = _clear_of_floors(snapshot, incident, turn, end)
+        if lingers or clear is False:
+            watch.phase = turn
+        elif evidence > (_SURE if watch.windows else _LIKELY) or (clear and not watch.windows):
+            return Review(start, turn, "recovered")
+    if end - watch.shown >= min(longest, DAY):
+        return Review(start, min(turn, watch.shown), "faded")
+    return Review(start)
+
+
+def _clear_of_floors(snapshot: Snapshot, incident: Incident, start: int, end: int) -> bool | None:
+    """Whether the span is surely above the floors that were breached, or surely not."""
+    if not incident.floors:
+        return None
+    settings = snapshot.config.model(incident.model)
+    figures = figures_of(snapshot, incident, start, end, incident.view) or {}
+    pairs = [(figures.get(name), getattr(settings, f"min_{name}")) for name in incident.floors]
+    if any(found and found["upper"] < floor for found, floor in pairs):
+        return False
+    return all(found and found["lower"] >= floor for found, floor in pairs) or None

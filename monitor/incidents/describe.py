@@ -1,0 +1,44 @@
+"""What there is to say of an incident's whole span."""
+
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from monitor.baselines.snapshot import Snapshot
+from monitor.evaluate import evaluate
+from monitor.incidents.incident import Incident
+from monitor.incidents.signs import Kind
+from monitor.incidents.subject import Subject
+from monitor.outcomes.watermarks import View
+
+
+def describe(
+    snapshot: Snapshot, incident: Incident, end: int, view: View | None = None
+) -> Incident:
+    """Up to `end`, in the incident's own view unless one with more outcomes has come so far."""
+    figures = figures_of(snapshot, incident, incident.start, end, view or incident.view)
+    if figures is None:
+        return incident
+    # The whole span tells better than any one window which of two kindred causes it is.
+    kindred = Kind.of(figures["verdict"], incident.segment) == Kind.of(
+        incident.cause, incident.segment
+    )
+    cause = figures["verdict"] if kindred and figures["harmful"] else incident.cause
+    return structs.replace(incident, figures=figures, cause=cause)
+
+
+def figures_of(
+    snapshot: Snapshot, incident: Incident, start: int, end: int, view: View
+) -> dict[str, Any] | None:
+    """A reading of the incident's series and class, over as much of the span as is still kept."""
+    subject = Subject.of(snapshot, incident, end)
+    if not subject or (start := subject.countable(start)) >= end:
+        return None
+    model, whole = subject.model, snapshot.models[incident.model]
+    if incident.segment[0]:
+        baselines = {era: (whole.baselines[era][0], *own) for era, own in model.baselines.items()}
+        model = replace(model, series=(whole.series[0], *model.series), baselines=baselines)
+    [block] = evaluate(snapshot, view, [model], [(end - start, end)])
+    rows = (row for row in block.rows() if bool(row["segment"]) == bool(incident.segment[0]))
+    return next((row for row in rows if row["class"] == incident.class_), None)

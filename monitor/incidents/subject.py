@@ -1,0 +1,59 @@
+"""The one series, class and view on which an incident is followed."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from monitor.baselines.eras import Era, era_at
+from monitor.baselines.snapshot import Model, Snapshot
+from monitor.counts.cells import segment_of
+from monitor.incidents.incident import Incident
+from monitor.incidents.signs import Kind, Sign
+from monitor.outcomes.batch import SeriesBatch
+from monitor.outcomes.watermarks import View
+from monitor.times import ceil_to
+
+
+@dataclass(frozen=True)
+class Subject:
+    snapshot: Snapshot
+    model: Model
+    """With that series alone, and without its breaks."""
+    class_: int
+    view: View
+    cause: str
+    kind: Kind
+    era: Era
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, about: Incident | Sign, time: int) -> Self | None:
+        """At the threshold that held just before `time`. None once the series is gone."""
+        model, classes = (
+            snapshot.models.get(about.model),
+            snapshot.config.model(about.model).classes,
+        )
+        names = [snapshot.segment_names[segment_of(one)] for one in model.series] if model else []
+        if not model or about.segment not in names or about.class_ not in classes:
+            return None
+        own = slice(place := names.index(about.segment), place + 1)
+        baselines = {era: all_[own] for era, all_ in model.baselines.items()}
+        model = replace(model, series=model.series[own], baselines=baselines, breaks=())
+        kind, era = Kind.of(about.cause, about.segment), era_at(model.eras, time - 1)
+        return cls(snapshot, model, classes.index(about.class_), about.view, about.cause, kind, era)
+
+    @property
+    def batch(self) -> SeriesBatch:
+        settings, series = self.snapshot.config.model(self.model.name), np.array(self.model.series)
+        history, timing = self.snapshot.history, self.model.timing
+        return SeriesBatch(history, settings, timing, series, since=self.era.start)
+
+    def countable(self, start: int) -> int:
+        """The first time from `start` on at which a window of the counts can begin."""
+        history = self.snapshot.history
+        start = max(start, self.era.start, *history.begins[:1])
+        return ceil_to(start, history.span if start < history.fine_since else history.step)
+
+    def predictions(self, start: int, end: int) -> float:
+        cells = self.snapshot.history.totals(self.batch.series, [(start, end)], "unbanded")
+        return float(cells.count.sum())

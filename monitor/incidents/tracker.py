@@ -1,0 +1,217 @@
+"""Follows the readings, and keeps the log of incidents in step with them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import structs
+
+from monitor.baselines.registry import fingerprint
+from monitor.baselines.snapshot import Snapshot
+from monitor.evaluate.reading import Readings
+from monitor.incidents import opening
+from monitor.incidents.closing import Review, Watch, overtaken, review
+from monitor.incidents.describe import describe
+from monitor.incidents.incident import Incident
+from monitor.incidents.log import Entry, IncidentLog
+from monitor.incidents.opening import kind_of, severity
+from monitor.incidents.signs import Kind, Sign, signs_of
+from monitor.incidents.subject import Subject
+from monitor.outcomes.watermarks import VIEWS, View, settle_of
+from monitor.times import NEVER
+
+_GROWTH = 1.25
+"""An open incident is described anew each time that it has grown by this factor."""
+
+
+class Moment(NamedTuple):
+    """One model's windows that end together."""
+
+    snapshot: Snapshot
+    clock: int
+    model: str
+    view: View
+    end: int
+
+
+class Tracker:
+    def __init__(self, log: IncidentLog, stored: Mapping[str, Any] = {}) -> None:
+        self._log = log
+        self._watches = msgspec.convert(stored.get("watches", {}), dict[str, Watch])
+        self._harmless: dict[str, dict[View, int]] = {}
+        """By model and view: the last end, if outcomes showed a change without harm there."""
+
+    def see(self, snapshot: Snapshot, clock: int, blocks: Iterable[Readings]) -> None:
+        """The blocks have all windows of a model's view, at one end."""
+        signs: dict[tuple[str, View], list[Sign]] = defaultdict(list)
+        ends: dict[tuple[str, View], int] = {}
+        for block in blocks:
+            ends |= {(model, block.view): block.end for model in set(block.model)}
+            for sign in signs_of(block):
+                signs[sign.model, sign.view].append(sign)
+        for model, view in sorted(ends, key=lambda key: (key[0], VIEWS.index(key[1]))):
+            moment = Moment(snapshot, clock, model, view, ends[model, view])
+            self._see(moment, signs.get((model, view), []))
+
+    def retire(self, clock: int, active: Collection[str]) -> None:
+        """Closes the incidents of all models but the active ones."""
+        self._harmless = {name: ends for name, ends in self._harmless.items() if name in active}
+        for model in {one.model for one in self._log.all() if one.is_open} - set(active):
+            for entry in self._log.of(model):
+                if (one := entry.incident).is_open:
+                    watch = self._watches.pop(one.id, None)
+                    end = min(watch.shown if watch else clock, clock)
+                    one = structs.replace(one, end=end, closed=clock, ending="retired")
+                    self._log.put(structs.replace(entry, incident=one))
+
+    def finish(self, snapshot: Snapshot, ends: Mapping[tuple[str, View], int]) -> None:
+        """Describes the open incidents up to the last ends that were read."""
+        for model, view in ends:
+            for entry in self._log.of(model):
+                if (one := entry.incident).is_open and one.view == view:
+                    one = describe(snapshot, one, ends[model, view])
+                    self._log.put(structs.replace(entry, incident=one))
+
+    def dump(self) -> dict[str, Any]:
+        return {"watches": self._watches}
+
+    def _see(self, now: Moment, signs: list[Sign]) -> None:
+        self._note_harmless(now, signs)
+        if not (signs or self._log.of(now.model)):
+            return
+        signs = [sign for sign in signs if sign.harmful and not self._is_answered(now, sign)]
+        signs.sort(key=lambda sign: (-sign.kind, sign.window, -sign.loss))
+        for sign in signs:
+            self._place(now, sign)
+        for entry in self._log.of(now.model):
+            one = entry.incident
+            if one.is_open and one.view == now.view:
+                self._follow(now, entry, signs)
+            elif now.view == "settled" and one.end is not None and one.end <= now.end:
+                self._settle(now, entry)
+
+    def _place(self, now: Moment, sign: Sign) -> None:
+        """Finds the incident that the sign belongs to, and opens one if there is none."""
+        since = opening.earliest(now.snapshot, sign, sign.window)
+        known = [entry.incident for entry in self._log.of(now.model)]
+        if own := [one for one in known if opening.accounts_for(one, sign, since)]:
+            before = one = max(own, key=lambda one: (one.is_open, bool(one.floors), kind_of(one)))
+            if kind_of(one) == sign.kind and VIEWS.index(sign.view) < VIEWS.index(one.view):
+                one = structs.replace(one, view=sign.view)
+                self._watches.pop(one.id, None)
+            if one.is_open and not set(sign.floors) <= set(one.floors):
+                one = structs.replace(one, floors=tuple(sorted({*one.floors, *sign.floors})))
+            if one is not before:
+                self._update(now, one)
+        elif subject := Subject.of(now.snapshot, sign, sign.end):
+            self._open(now, subject, sign)
+
+    def _open(self, now: Moment, subject: Subject, sign: Sign) -> None:
+        course = opening.locate(subject, sign)
+        alike = [
+            entry.incident
+            for entry in self._log.of(now.model)
+            if entry.incident.ending not in ("settings", "excluded", "harmless")
+            if entry.terms == _terms(now, entry.incident)
+            and entry.incident.start >= subject.era.start
+        ]
+        one = opening.joined(subject, sign, course, alike) or Incident(
+            id=self._log.new_id(now.model, now.clock),
+            model=now.model,
+            cause=sign.cause,
+            severity="ticket",
+            start=course.start,
+            detected=now.clock,
+            class_=sign.class_,
+            view=sign.view,
+        )
+        resumed = not one.overlaps(course.start, course.end)
+        one = opening.with_sign(one, sign, course)
+        one = structs.replace(one, floors=tuple(sorted({*one.floors, *sign.floors})))
+        earliest = opening.earliest(now.snapshot, sign, now.snapshot.config.history)
+        phase = course.start if resumed else NEVER
+        self._watches[one.id] = Watch(earliest, now.end, [], now.end, phase)
+        self._update(now, one)
+
+    def _follow(self, now: Moment, entry: Entry, signs: Sequence[Sign]) -> None:
+        (snapshot, _, _, _, end), one = now, entry.incident
+        if end <= one.start:
+            return
+        watch = self._watches.setdefault(one.id, Watch(one.start, end, [], end))
+        watch.note(sorted({sign.window for sign in signs if _shows(sign, one)}), end)
+        if any(span.start < end <= span.end for span in snapshot.config.model(one.model).exclude):
+            watch.shown = end
+        if one.gradual and opening.jolted(signs):
+            one, watch.phase = structs.replace(one, gradual=False), end - min(watch.windows or [0])
+
+        found = overtaken(snapshot, one, end)
+        if entry.terms != _terms(now, one):
+            found = Review(one.start, end, "settings")
+        elif self._did_no_harm(one):
+            found = Review(one.start, end, "harmless")
+        elif not found and watch.is_due(snapshot.config, end):
+            found = review(snapshot, one, watch, end)
+        if found and found.end is not None:
+            self._close(now, entry, structs.replace(one, start=found.start), found)
+        elif one is not entry.incident or end - one.start > _GROWTH * (watch.described - one.start):
+            watch.described = end
+            start = found.start if found else one.start
+            self._update(now, describe(snapshot, structs.replace(one, start=start), end))
+
+    def _close(self, now: Moment, entry: Entry, one: Incident, found: Review) -> None:
+        end = max(found.end or NEVER, one.start + 1)
+        one = structs.replace(one, end=end, closed=now.clock, ending=found.ending)
+        # After an edit, the figures that were seen under the former settings stand.
+        if entry.terms == _terms(now, one):
+            one = describe(now.snapshot, one, end)
+        del self._watches[one.id]
+        due = now.end + settle_of(now.snapshot.config.model(now.model), now.view)
+        self._log.put(Entry(one, entry.terms, due))
+
+    def _settle(self, now: Moment, entry: Entry) -> None:
+        """An incident that closed before its outcomes were in gets their figures."""
+        one, figures = entry.incident, entry.incident.figures
+        if one.end and figures and figures["view"] != "settled" and entry.terms == _terms(now, one):
+            self._update(now, describe(now.snapshot, one, one.end, "settled"))
+
+    def _update(self, now: Moment, one: Incident) -> None:
+        known = (entry for entry in self._log.of(now.model) if entry.incident.id == one.id)
+        entry = next(known, None)
+        one = structs.replace(one, severity=severity(one))
+        if entry and entry.incident.floors == one.floors:
+            entry = structs.replace(entry, incident=one)
+        self._log.put(entry if entry and entry.incident is one else Entry(one, _terms(now, one)))
+
+    def _note_harmless(self, now: Moment, signs: Sequence[Sign]) -> None:
+        if now.view != "live" and signs and not any(sign.harmful for sign in signs):
+            self._harmless.setdefault(now.model, {})[now.view] = now.end
+        elif now.model in self._harmless:
+            self._harmless[now.model].pop(now.view, None)
+
+    def _harmless_until(self, model: str) -> int:
+        return max(self._harmless.get(model, {}).values(), default=NEVER)
+
+    def _did_no_harm(self, one: Incident) -> bool:
+        doubt = one.view == "live" and kind_of(one) == Kind.DOUBT and not one.floors
+        return doubt and self._harmless_until(one.model) > one.start
+
+    def _is_answered(self, now: Moment, sign: Sign) -> bool:
+        """Whether it is a live doubt about a change that outcomes have shown to do no harm."""
+        until = self._harmless_until(now.model)
+        if (sign.view, sign.kind) != ("live", Kind.DOUBT) or sign.floors or until == NEVER:
+            return False
+        last = max(self._log.of(now.model), key=lambda e: e.incident.detected, default=None)
+        return until > sign.end - sign.window or bool(last and last.incident.ending == "harmless")
+
+
+def _shows(sign: Sign, incident: Incident) -> bool:
+    kind = kind_of(incident)
+    # `both` shows a prior shift too, and any change may be what a doubt is about.
+    also = (kind == Kind.SHIFT and sign.cause == "both") or (kind == Kind.DOUBT < sign.kind)
+    return sign.kind == kind or also or bool(set(sign.floors) & set(incident.floors))
+
+
+def _terms(now: Moment, incident: Incident) -> str:
+    settings = now.snapshot.config.model(now.model)
+    return repr([*fingerprint(settings), *(getattr(settings, f"min_{n}") for n in incident.floors)])
