@@ -1,116 +1,115 @@
-# Written by `python -m deploy.generate`. Edit deploy/generate/, not this file.
+# Written by `precision-monitor generate prometheus-rules`.
 groups:
 - name: precision-monitor
   rules:
   - alert: ClassifierModelChange
     expr: |-
-      min by (job, model) (
-        classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1) * 0 + 2
-      )
-    for: 0s
-    keep_firing_for: 15m
+      topk by (incident) (1, max without (alert, instance, pod) (
+        classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierModelChange"}
+        or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierModelChange"}[1d])
+        >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+      ))
+    for: 0m
+    keep_firing_for: 5m
     labels:
-      severity: page
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has changed for the worse{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
-      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (max without (verdict) (classifier_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_harmful{%[1]s} == 1) or (max without (verdict) (classifier_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_harmful{%[1]s} == 1) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}Its error rates, ranking or scores moved beyond what is usual, and no change of prevalence explains it. Look for a deploy, a broken feature or a new population.'
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifiermodelchange
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - alert: ClassifierBelowFloor
     expr: |-
-      min by (job, model) (
-        classifier_precision_ratio{job="precision-monitor"} and (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"}) or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"}) * 0 + 2
-      )
-      unless on (job, model) last_over_time(count by (job, model) (
-        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-      )[15m:1m])
-    for: 5m
-    keep_firing_for: 15m
+      topk by (incident) (1, max without (alert, instance, pod) (
+        classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierBelowFloor"}
+        or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierBelowFloor"}[1d])
+        >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+      ))
+    for: 0m
+    keep_firing_for: 5m
     labels:
-      severity: page
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} is surely below its min_precision{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
-      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (classifier_precision_upper_ratio{%[1]s} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{%[1]s}) or (classifier_precision_upper_ratio{%[1]s} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{%[1]s}) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}No harmful model change is established. Look at the advised threshold on the page.'
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierbelowfloor
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - alert: ClassifierSegmentChange
     expr: |-
-      min by (job, model) (
-        classifier_segment_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1) * 0 + 2
-      )
-      unless on (job, model) last_over_time(count by (job, model) (
-        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-        or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-      )[15m:1m])
-    for: 5m
-    keep_firing_for: 15m
+      topk by (incident) (1, max without (alert, instance, pod) (
+        classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierSegmentChange"}
+        or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierSegmentChange"}[1d])
+        >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+      ))
+    for: 0m
+    keep_firing_for: 5m
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has changed for the worse in a segment{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
-      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_segment_precision_ratio{%[1]s} and (max without (verdict) (classifier_segment_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_segment_harmful{%[1]s} == 1) or (max without (verdict) (classifier_segment_verdict{%[1]s,verdict=~"model_change|both"} == 1) and classifier_segment_harmful{%[1]s} == 1) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_segment_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_segment_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_segment_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_segment_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_segment_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_segment_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_segment_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_segment_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_segment_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_segment_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_segment_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}The model as a whole shows no harmful change. Look at what is particular to the segment.'
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifiersegmentchange
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - alert: ClassifierPriorShift
     expr: |-
-      min by (job, model) (
-        classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"}) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"}) * 0 + 2
-      )
-      unless on (job, model) last_over_time(count by (job, model) (
-        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-        or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-        or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
-      )[15m:1m])
-    for: 5m
-    keep_firing_for: 15m
+      topk by (incident) (1, max without (alert, instance, pod) (
+        classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPriorShift"}
+        or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPriorShift"}[1d])
+        >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+      ))
+    for: 0m
+    keep_firing_for: 5m
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has lost precision to a prior shift{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
-      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (max without (verdict) (classifier_verdict{%[1]s,verdict=~"prior_shift"} == 1) and classifier_harmful{%[1]s} == 1 or max without (verdict) (classifier_verdict{%[1]s,verdict=~"both"} == 1) and classifier_precision_ratio{%[1]s} < classifier_baseline_precision_ratio{%[1]s}) or (max without (verdict) (classifier_verdict{%[1]s,verdict=~"prior_shift"} == 1) and classifier_harmful{%[1]s} == 1 or max without (verdict) (classifier_verdict{%[1]s,verdict=~"both"} == 1) and classifier_precision_ratio{%[1]s} < classifier_baseline_precision_ratio{%[1]s}) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}The class mix moved. Move the threshold, or accept the new precision.'
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierpriorshift
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - alert: ClassifierPopulationShift
     expr: |-
-      min by (job, model) (
-        classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"population_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"population_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1) * 0 + 2
-      )
-      unless on (job, model) last_over_time(count by (job, model) (
-        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-        or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-        or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
-        or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"})
-      )[15m:1m])
-    for: 5m
-    keep_firing_for: 15m
+      topk by (incident) (1, max without (alert, instance, pod) (
+        classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPopulationShift"}
+        or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPopulationShift"}[1d])
+        >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+      ))
+    for: 0m
+    keep_firing_for: 5m
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has lost precision or recall to a population shift{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
-      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (max without (verdict) (classifier_verdict{%[1]s,verdict=~"population_shift"} == 1) and classifier_harmful{%[1]s} == 1) or (max without (verdict) (classifier_verdict{%[1]s,verdict=~"population_shift"} == 1) and classifier_harmful{%[1]s} == 1) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}The scores moved and the outcomes followed them, which points to the cases and not to the model. Find out what changed in the traffic.'
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierpopulationshift
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - alert: ClassifierUnconfirmedShift
     expr: |-
-      min by (job, model) (
-        classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",view="live",verdict=~"unconfirmed_shift|model_change|both"} == 1)) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",view="live",verdict=~"unconfirmed_shift|model_change|both"} == 1)) * 0 + 2
-      )
-      unless on (job, model) last_over_time(count by (job, model) (
-        (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-        or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-        or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
-        or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"})
-        or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"population_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-      )[15m:1m])
-    for: 5m
-    keep_firing_for: 15m
+      topk by (incident) (1, max without (alert, instance, pod) (
+        classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierUnconfirmedShift"}
+        or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierUnconfirmedShift"}[1d])
+        >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+      ))
+    for: 0m
+    keep_firing_for: 5m
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has shifted, and the cause or the harm is unconfirmed{{ if le $value 1.0 }}: precision is {{ printf "%.3g" $value }}{{ end }}'
-      description: '{{ $model := printf "job=%q,model=%q" $labels.job $labels.model }}{{ range query (printf `bottomk(1, classifier_precision_ratio{%[1]s} and (max without (verdict) (classifier_verdict{%[1]s,verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{%[1]s} == 1 or max without (verdict) (classifier_verdict{%[1]s,view="live",verdict=~"unconfirmed_shift|model_change|both"} == 1)) or (max without (verdict) (classifier_verdict{%[1]s,verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{%[1]s} == 1 or max without (verdict) (classifier_verdict{%[1]s,view="live",verdict=~"unconfirmed_shift|model_change|both"} == 1)) * 0 + 2)` $model) }}{{ $row := printf "%s,instance=%q,class=%q,window=%q,view=%q,segment=%q,segment_value=%q" $model .Labels.instance .Labels.class .Labels.window .Labels.view .Labels.segment .Labels.segment_value }}Class {{ .Labels.class }}, {{ if .Labels.segment }}{{ .Labels.segment }}={{ .Labels.segment_value }}, {{ end }}{{ .Labels.view }} {{ .Labels.window }} window.{{ if query (printf "classifier_precision_ratio{%s}" $row) }}{{ range query (printf "classifier_precision_ratio{%s}" $row) }} Precision {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_precision_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_precision_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_recall_ratio{%s}" $row) }}{{ range query (printf "classifier_recall_ratio{%s}" $row) }} Recall {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_recall_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_recall_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ if query (printf "classifier_prevalence_ratio{%s}" $row) }}{{ range query (printf "classifier_prevalence_ratio{%s}" $row) }} Prevalence {{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_lower_ratio{%s}" $row) }} ({{ printf "%.3g" .Value }}{{ end }}{{ range query (printf "classifier_prevalence_upper_ratio{%s}" $row) }} to {{ printf "%.3g" .Value }}){{ end }}{{ range query (printf "classifier_baseline_prevalence_ratio{%s}" $row) }}, baseline {{ printf "%.3g" .Value }}{{ end }}.{{ end }}{{ range query (printf "classifier_onset_timestamp_seconds{%s}" $row) }} Since {{ humanizeTimestamp .Value }}.{{ end }} {{ end }}Check for a deploy near the onset. Outcomes for a random sample of recent cases, flagged and unflagged, would tell what changed and whether for the worse.'
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierunconfirmedshift
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - alert: PrecisionMonitorDown
     expr: |-
       count by (job) (up{job="precision-monitor"}) unless sum by (job) (up{job="precision-monitor"}) > 0
@@ -140,10 +139,11 @@ groups:
       runbook_url: docs/runbook.md#precisionmonitorbehind
   - alert: PrecisionMonitorOutcomesSilent
     expr: |-
-      max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600
+      (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600
       unless on (job) (count by (job) (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600) > 1
       unless (count by (job) (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) <= 3600)
-      unless max by (job) (precision_monitor_outcome_feed_silence_seconds{job="precision-monitor"}) > 3600))
+      unless max by (job) (precision_monitor_outcome_feed_silence_seconds{job="precision-monitor"}) > 3600)))
+      * on (job, model) group_right () max without (instance, pod) (classifier_model_info{job="precision-monitor"})
       or on (job) max by (job) (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600
       or precision_monitor_outcome_feed_silence_seconds{job="precision-monitor"} > 36 * 3600)
     for: 15m
@@ -196,7 +196,7 @@ groups:
       runbook_url: docs/runbook.md#precisionmonitoreventslate
   - alert: PrecisionMonitorRecordsLost
     expr: max by (job) (sum by (job, instance) (precision_monitor_lost_records_total{job="precision-monitor"})) - (max by (job) (sum by (job, instance) (last_over_time(precision_monitor_lost_records_total{job="precision-monitor"}[5m] offset 1h))) or max by (job) (sum by (job, instance) (precision_monitor_lost_records_total{job="precision-monitor"})) * 0) > 0
-    for: 0s
+    for: 0m
     keep_firing_for: 15m
     labels:
       severity: ticket
@@ -205,11 +205,23 @@ groups:
       description: Windows that cover the gap are incomplete. Raise the topic's retention.
       page_url: http://localhost:9733/
       runbook_url: docs/runbook.md#precisionmonitorrecordslost
+  - alert: PrecisionMonitorConfigRejected
+    expr: min by (job) (precision_monitor_config_last_reload_successful{job="precision-monitor"}) == 0
+    for: 5m
+    keep_firing_for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: The edited config was refused, and the old one is still in force
+      description: The log says why. Mend the file, since a restart would read it too.
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitorconfigrejected
   - alert: ClassifierQuiet
     expr: |-
-      min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"}) > 3600
+      (min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"}) > 3600
       and min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"})
-      * max by (job, model) (classifier_predictions{job="precision-monitor"} / ignoring (model, class, view) group_left () precision_monitor_window_seconds{job="precision-monitor"}) > 100
+      * max by (job, model) (classifier_predictions{job="precision-monitor"} / ignoring (model, class, view) group_left () precision_monitor_window_seconds{job="precision-monitor"}) > 100)
+      * on (job, model) group_right () max without (instance, pod) (classifier_model_info{job="precision-monitor"})
     for: 5m
     keep_firing_for: 15m
     labels:
@@ -221,9 +233,10 @@ groups:
       runbook_url: docs/runbook.md#classifierquiet
   - alert: ClassifierOutcomesBiased
     expr: |-
-      max by (job, model) (count by (job, model, instance) (count without (key) (
+      (max by (job, model) (count by (job, model, instance) (count without (key) (
         classifier_note{job="precision-monitor",key=~"missing|settle|lateness"}
-      )))
+      ))))
+      * on (job, model) group_right () max without (instance, pod) (classifier_model_info{job="precision-monitor"})
     for: 15m
     keep_firing_for: 15m
     labels:

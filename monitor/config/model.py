@@ -4,6 +4,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
+from monitor.config.alert_labels import AlertLabels
 from monitor.config.baseline import (
     BaselineConfig,
     CountsBaseline,
@@ -78,7 +79,7 @@ class ModelConfig(Section):
     """The same for recall."""
     exclude: tuple[Exclusion, ...] = Field((), max_length=1000)
     """Spans that are counted, but neither judged nor learned from."""
-    labels: dict[str, str] = Field(default_factory=dict)
+    labels: AlertLabels = Field(default_factory=dict)
     """Added to the model's alerts."""
     capacity: float | None = Field(None, gt=0)
     """The flags a day that can be reviewed. Precision is also given for so many top scores."""

@@ -11,6 +11,15 @@ Severity = Literal["page", "ticket"]
 Ending = Literal["recovered", "faded", "harmless", "settings", "excluded", "retired"]
 """Later cases are as usual; no window has shown it for a day; outcomes showed no harm; the
 baseline, threshold or floor was edited; `exclude` covers it; the model stopped predicting."""
+Kind = Literal[
+    "model_change",
+    "below_floor",
+    "segment_change",
+    "prior_shift",
+    "population_shift",
+    "unconfirmed_shift",
+]
+"""Each has an alert."""
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -59,6 +68,8 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """A model change that came on over days."""
     floors: tuple[Literal["precision", "recall"], ...] = ()
     """Those that it surely fell below."""
+    announced_as: Kind | None = None
+    """Its kind when it took on its severity. Its alert keeps that name, so as to notify once."""
 
     figures: dict[str, Any] | None = None
     """A reading of `class_` and `segment`, from `start` to the reading's own `end`."""
@@ -70,6 +81,16 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_open(self) -> bool:
         return self.end is None
+
+    @property
+    def kind(self) -> Kind:
+        if self.cause in ("model_change", "both"):
+            return "segment_change" if self.segment[0] else "model_change"
+        if self.floors:
+            return "below_floor"
+        if self.cause == "prior_shift":
+            return "prior_shift"
+        return "population_shift" if self.cause == "population_shift" else "unconfirmed_shift"
 
     def overlaps(self, start: int = NEVER, end: int = FOREVER) -> bool:
         return self.start < end and (self.end is None or self.end > start)

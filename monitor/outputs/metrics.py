@@ -9,8 +9,10 @@ import numpy as np
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, Metric
 
+from monitor.config import Config
 from monitor.config.http import SegmentMetrics
 from monitor.health import Health, Published
+from monitor.outputs.metrics_incidents import render_incidents
 from monitor.outputs.metrics_readings import render_readings
 from monitor.outputs.metrics_text import gauge, labels
 from monitor.report import ModelStatus, Report
@@ -42,7 +44,9 @@ class Exposition:
         with self._lock:
             if report is not self._report:
                 readings = render_readings(report.readings, self._segments)
-                self._text = b"".join([*_stream(report), *_models(report.models), *readings])
+                config = report.snapshot.config if report.snapshot else Config()
+                models, incidents = _models(report.models, config), render_incidents(report, config)
+                self._text = b"".join([*_stream(report), *models, *incidents, *readings])
                 self._report = report
             return self._text
 
@@ -100,6 +104,12 @@ def _counters(health: Health) -> Iterator[Metric]:
 
 def _stream(report: Report) -> Iterator[bytes]:
     yield from _gauge(
+        "precision_monitor_report_timestamp_seconds",
+        "The clock when the readings and incidents were evaluated.",
+        (),
+        [((), _timestamp(report.clock))],
+    )
+    yield from _gauge(
         "precision_monitor_window_seconds",
         "The length of each window.",
         ("window",),
@@ -116,7 +126,7 @@ def _stream(report: Report) -> Iterator[bytes]:
     )
 
 
-def _models(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
+def _models(models: Mapping[str, ModelStatus], config: Config) -> Iterator[bytes]:
     def by_model(
         name: str, text: str, value: Callable[[ModelStatus], float | None]
     ) -> Iterator[bytes]:
@@ -139,6 +149,12 @@ def _models(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
         lambda m: m.feed_wait / SECOND,
     )
     yield from by_model("min_precision_ratio", "The configured floor.", lambda m: m.min_precision)
+    yield from _gauge(
+        "classifier_min_recall_ratio",
+        "The configured floor of recall.",
+        ("model",),
+        (((model,), config.model(model).min_recall) for model in models),
+    )
     yield from by_model(
         "baseline_learning",
         "1 while the baseline is being learned.",

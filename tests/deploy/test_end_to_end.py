@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 import yaml
 
-from deploy.generate.alerts import alerts
+from monitor.outputs.alerting.alerts import alerts
+from monitor.outputs.alerting.site import Site
 from monitor.sources.simulator import THRESHOLD, Scenario, Truth
 from monitor.sources.source import wall_clock
 from monitor.times import HOUR
@@ -114,7 +115,7 @@ def test_every_dashboard_query_returns_data(stack):
 def test_every_rule_evaluates_and_each_series_that_it_selects_exists(stack):
     (group,) = stack.prometheus.api("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
-    expressions = "".join(f"{alert.expr}\n" for alert in alerts("precision-monitor"))
+    expressions = "".join(f"{alert.expr}\n" for alert in alerts(Site()))
     selectors = set(re.findall(r"\w+\{.*?\}", expressions))
     assert selectors
     assert [selector for selector in selectors if not stack.prometheus.query(selector)] == []

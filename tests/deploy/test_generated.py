@@ -1,14 +1,17 @@
 import json
 import re
+from typing import get_args
 
 import pytest
+from click.testing import CliRunner
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models import alerting, common, dashboard, expr, timeseries
 
-from deploy.generate import files
-from deploy.generate.rules import Site
+from deploy.generate import FILES
+from monitor.commands.generate import generate
 from monitor.evaluate.reading import SCORE_ESTIMATES, VERDICTS
+from monitor.report import Condition
 from tests.deploy.files import ALERTMANAGER, DASHBOARD, DEPLOY, GRAFANA_GROUP
 from tests.support.prometheus import promtool, run
 
@@ -29,26 +32,51 @@ def unknown_to(model, document):
     return set(leaves(document)) - set(leaves(kept))
 
 
-def test_the_generated_files_are_current():
-    stale = [name for name, text in files(Site()).items() if (DEPLOY / name).read_text() != text]
-    assert not stale, "run `python -m deploy.generate`"
+def printed(*arguments):
+    result = CliRunner().invoke(generate, arguments)
+    assert result.exit_code == 0, result.output
+    return result.output
 
 
-def test_another_site_leaves_no_default_behind():
-    site = Site(
-        "fraud-monitor", "https://monitor.example/", "https://wiki.example/runbook", "mimir"
-    )
-    text = "".join(files(site).values())
-    assert "https://monitor.example/model?" in text
-    assert not re.search(r'localhost|docs/runbook|job="precision-monitor"|[uU]id: prometheus', text)
+@pytest.mark.parametrize("kind", FILES)
+def test_a_shipped_file_is_what_the_command_prints(kind):
+    assert (DEPLOY / FILES[kind]).read_text() == printed(kind), "run `python -m deploy.generate`"
+
+
+def test_another_site_leaves_no_default_behind(tmp_path):
+    site = ["--job", 'risk/"fraud"', "--url=https://monitor.example/", "--datasource-uid=mimir"]
+    site += ["--runbook-url=https://wiki.example/runbook", "--replica-label=node"]
+    texts = {kind: printed(kind, *site) for kind in FILES}
+    for text in texts.values():
+        assert "https://monitor.example/incident?id=" in text
+        assert not re.search(
+            r'localhost|docs/runbook|job="precision-monitor"|[uU]id: prometheus|pod\)', text
+        )
+    variables = json.loads(texts["dashboard"])["templating"]["list"]
+    assert [one["current"]["value"] for one in variables[:2]] == ["mimir", 'risk/"fraud"']
+    (tmp_path / "rules.yml").write_text(texts["prometheus-rules"])
+    promtool("check", "rules", tmp_path / "rules.yml")
+
+
+@pytest.mark.parametrize(
+    "option",
+    ["--url=monitor:9733", "--url=http://a/{{x}}", "--url=http://a/?b", "--replica-label=a-b"],
+)
+def test_a_value_that_would_break_a_link_or_a_query_is_refused(option):
+    result = CliRunner().invoke(generate, ["prometheus-rules", option])
+    assert result.exit_code == 2
+    assert option.split("=")[0] in result.output
 
 
 def test_the_dashboard_fits_grafanas_schema():
-    assert unknown_to(dashboard.Dashboard, DASHBOARD) == set()
+    # What an annotation holds beyond the common keys is up to its data source.
+    of_prometheus = {"titleFormat", "textFormat", "tagKeys"}
+    assert {path[-1] for path, _ in unknown_to(dashboard.Dashboard, DASHBOARD)} == of_prometheus
     styles = [
         {setting["id"].removeprefix("custom."): setting["value"]}
         for panel in DASHBOARD["panels"]
-        for override in panel.get("fieldConfig", {}).get("overrides", ())
+        if panel["type"] == "timeseries"
+        for override in panel["fieldConfig"]["overrides"]
         for setting in override["properties"]
         if setting["id"] != "color"
     ]
@@ -60,14 +88,21 @@ def test_the_schema_check_notices_a_misspelt_key():
     assert unknown_to(common.GraphFieldConfig, {"fillBelow": "x"}) == {(("fillBelow",), "x")}
 
 
+def states_of(title):
+    (panel,) = (panel for panel in DASHBOARD["panels"] if panel["title"] == title)
+    (mapping,) = panel["fieldConfig"]["defaults"]["mappings"]
+    return {one["text"].replace(" ", "_"): one["color"] for one in mapping["options"].values()}
+
+
 def test_the_timeline_names_the_verdicts_in_the_monitors_order():
-    (mapping,) = DASHBOARD["panels"][1]["fieldConfig"]["defaults"]["mappings"]
-    assert tuple(v["text"].replace(" ", "_") for v in mapping["options"].values()) == VERDICTS
+    assert tuple(states_of("Verdicts")) == VERDICTS
 
 
-def test_each_verdict_has_a_colour_of_its_own():
-    (mapping,) = DASHBOARD["panels"][1]["fieldConfig"]["defaults"]["mappings"]
-    assert len({one["color"] for one in mapping["options"].values()}) == len(VERDICTS)
+@pytest.mark.parametrize(
+    ("title", "states"), [("Verdicts", VERDICTS), ("Status", get_args(Condition))]
+)
+def test_each_state_has_a_colour_of_its_own(title, states):
+    assert len({states_of(title)[state] for state in states}) == len(states)
 
 
 @pytest.mark.parametrize("name", [*SCORE_ESTIMATES, "precision", "usual_precision"])
@@ -89,8 +124,10 @@ def test_a_figure_is_drawn_with_a_band_between_its_bounds(name):
 
 @pytest.mark.parametrize("rule", GRAFANA_GROUP["rules"], ids=lambda rule: rule["title"])
 def test_a_grafana_rule_fits_the_schema_and_has_a_runbook_entry(rule):
-    # The SDK models the HTTP API, which spells this one key differently from provisioning files.
-    assert {path for path, _ in unknown_to(alerting.Rule, rule)} <= {("keepFiringFor",)}
+    # The SDK models the HTTP API, which spells these two keys differently from provisioning files.
+    holds = {("keepFiringFor",), ("missing_series_evals_to_resolve",)}
+    assert {path for path, _ in unknown_to(alerting.Rule, rule)} <= holds
+    assert rule["keepFiringFor"] == f"{rule['missing_series_evals_to_resolve']}m"
     assert unknown_to(expr.TypeMath, rule["data"][1]["model"]) == set()
     assert len(rule["uid"]) <= 40
     assert f"\n## {rule['title']}\n" in (DEPLOY.parent / "docs/runbook.md").read_text()

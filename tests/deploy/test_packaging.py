@@ -90,7 +90,9 @@ def test_the_charts_rules_select_its_own_job_and_link_to_its_own_page(tmp_path):
     promtool("check", "rules", tmp_path / "rules.yml")
     for rule in spec["groups"][0]["rules"]:
         assert rule["expr"].count('job="') == rule["expr"].count(f'job="{job}"') > 0
+        assert rule["labels"]["namespace"] == "risk"
         assert rule["annotations"]["page_url"].startswith("https://monitor.example/")
+    assert spec["groups"][0]["rules"][0]["labels"]["summary"] == ""
     (data,) = (o["data"] for o in objects["all"] if o["metadata"]["name"].endswith("-dashboard"))
     link = json.loads(data["precision-monitor.json"])["links"][0]["url"]
     assert link.startswith("https://monitor.example/model?")

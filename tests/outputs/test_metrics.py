@@ -8,13 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.errors import InputError
 from monitor.evaluate.reading import ESTIMATES, VERDICTS
 from monitor.health import Published
 from monitor.outputs import metrics
 from monitor.outputs.metrics import Exposition
 from monitor.times import DAY, HOUR, NEVER
 from tests.support.prometheus import promtool
-from tests.support.snapshots import CLOCK, STATUS, published, readings
+from tests.support.snapshots import CLOCK, STATUS, incident, published, readings, with_incidents
 
 ODD_NAMES = [
     'a"b',
@@ -40,7 +41,7 @@ def samples(text, name):
 def everything():
     """Every kind of row, under odd names."""
     count = len(ODD_NAMES)
-    return published(
+    shown = published(
         readings(
             ODD_NAMES,
             class_=ODD_NAMES,
@@ -52,6 +53,11 @@ def everything():
         readings(ODD_NAMES, DAY, class_=[None] * count, average=["macro"] * count),
         readings([], DAY, "live"),
     )
+    incidents = [incident(id=f"i{n}", model=name) for n, name in enumerate(ODD_NAMES)]
+    incidents.append(incident(id="over", end=CLOCK, closed=CLOCK))
+    told = with_incidents(*incidents, min_recall=0.5, labels={"team": "".join(ODD_NAMES)}).report
+    report = replace(shown.report, snapshot=told.snapshot, incidents=told.incidents)
+    return replace(shown, report=report)
 
 
 def test_every_family_under_odd_names_passes_promtool():
@@ -184,3 +190,44 @@ def test_a_report_is_rendered_once_and_never_outlives_its_snapshot(monkeypatch):
     assert len(calls) == 2
     assert b'model="a"' not in text
     assert b"model=" not in exposition.render(Published(), CLOCK)
+
+
+def test_a_model_has_one_status_and_its_floor_of_recall():
+    text = render(with_incidents(min_recall=0.5))
+    held = [labels for labels, value in samples(text, "classifier_status") if value]
+    assert held == [{"model": "fraud", "status": STATUS.condition}]
+    assert samples(text, "classifier_min_recall_ratio") == [({"model": "fraud"}, 0.5)]
+
+
+def test_a_closed_incident_keeps_its_times_for_a_day_and_raises_nothing():
+    over = incident(end=CLOCK - 1000, closed=CLOCK, ending="recovered")
+    text = render(with_incidents(over, clock=CLOCK + DAY - 1))
+    ended = samples(text, "classifier_incident_end_timestamp_seconds")
+    assert ended == [({"model": "fraud", "incident": "i1"}, CLOCK / 1000 - 1)]
+    assert b"classifier_incident_seen" not in text
+    assert b"classifier_incident" not in render(with_incidents(over, clock=CLOCK + DAY))
+
+
+@pytest.mark.parametrize(
+    ("labels", "complaint"),
+    [
+        ({"my-team": "risk"}, "no label name"),
+        ({"__name__": "up"}, "no label name"),
+        ({"1st": "a"}, "no label name"),
+        ({"job": "a"}, "already has a meaning"),
+        ({"release": 1.10}, "in quotes"),
+        ({"paged": True}, "in quotes"),
+    ],
+)
+def test_a_label_that_prometheus_could_not_take_as_written_is_refused(labels, complaint):
+    with pytest.raises(InputError, match=complaint):
+        with_incidents(labels=labels)
+
+
+def test_no_label_of_an_incident_can_be_overwritten_by_a_models():
+    ((own, _),) = samples(
+        render(with_incidents(incident())), "classifier_incident_seen_timestamp_seconds"
+    )
+    for name in own:
+        with pytest.raises(InputError, match=f"`{name}` already has a meaning"):
+            with_incidents(labels={name: "x"})

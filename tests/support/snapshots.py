@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from monitor.baselines.snapshot import Snapshot
+from monitor.config import parse_config
 from monitor.evaluate.reading import BASELINE_RATES, COUNTS, ESTIMATES, VERDICTS, Readings
 from monitor.health import Health, Published
+from monitor.incidents.incident import Incident
 from monitor.report import Advice, LabelHealth, ModelStatus, Report
 from monitor.times import DAY, HOUR, MINUTE, NEVER
 
@@ -35,6 +38,27 @@ STATUS = ModelStatus(
     labels={"1": LabelHealth(0.9, MINUTE, 20 * MINUTE), "0": LabelHealth(0.0, np.nan, np.nan)},
     advice=Advice(True, 0.81, (0.7, 0.65, 0.75), (0.41, 0.38, 0.44), 0.002, 0.004),
 )
+KINDS = {
+    "model_change": {"cause": "both", "floors": ("precision",)},
+    "below_floor": {"cause": "prior_shift", "floors": ("recall",)},
+    "segment_change": {"segment": ("country", "SE"), "severity": "ticket"},
+    "prior_shift": {"cause": "prior_shift", "severity": "ticket"},
+    "population_shift": {"cause": "population_shift", "severity": "ticket"},
+    "unconfirmed_shift": {"cause": "unconfirmed_shift", "severity": "ticket"},
+}
+
+
+def incident(**facts):
+    """By default, an open page for a model change that began an hour before CLOCK."""
+    usual = {"id": "i1", "model": "fraud", "cause": "model_change", "severity": "page"}
+    usual |= {"start": CLOCK - HOUR, "detected": CLOCK, "class_": "1", "view": "settled"}
+    return Incident(**usual | facts)
+
+
+def with_incidents(*incidents, clock=CLOCK, **settings):
+    """What is published about the model `fraud`, which has these settings."""
+    snapshot = Snapshot(parse_config({"defaults": settings}), (), (), None, {})
+    return Published(HEALTH, Report(clock, (), {"fraud": STATUS}, {}, snapshot, incidents))
 
 
 def readings(models, window=HOUR, view="settled", seed=0, **columns):

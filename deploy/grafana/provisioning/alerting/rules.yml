@@ -1,4 +1,4 @@
-# Written by `python -m deploy.generate`. Edit deploy/generate/, not this file.
+# Written by `precision-monitor generate grafana-rules`.
 apiVersion: 1
 groups:
 - orgId: 1
@@ -21,9 +21,11 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          min by (job, model) (
-            classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1) * 0 + 2
-          )
+          topk by (incident) (1, max without (alert, instance, pod) (
+            classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierModelChange"}
+            or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierModelChange"}[1d])
+            >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+          ))
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -39,15 +41,18 @@ groups:
         expression: is_number($A)
     noDataState: OK
     execErrState: Error
-    for: 0s
-    keepFiringFor: 15m
+    for: 0m
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     labels:
-      severity: page
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has changed for the worse{{ if le $values.A.Value 1.0 }}: precision is {{ printf "%.3g" $values.A.Value }}{{ end }}'
-      description: Its error rates, ranking or scores moved beyond what is usual, and no change of prevalence explains it. Look for a deploy, a broken feature or a new population.
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifiermodelchange
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - uid: ClassifierBelowFloor
     title: ClassifierBelowFloor
     condition: B
@@ -63,12 +68,11 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          min by (job, model) (
-            classifier_precision_ratio{job="precision-monitor"} and (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"}) or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"}) * 0 + 2
-          )
-          unless on (job, model) last_over_time(count by (job, model) (
-            (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-          )[15m:1m])
+          topk by (incident) (1, max without (alert, instance, pod) (
+            classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierBelowFloor"}
+            or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierBelowFloor"}[1d])
+            >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+          ))
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -84,15 +88,18 @@ groups:
         expression: is_number($A)
     noDataState: OK
     execErrState: Error
-    for: 5m
-    keepFiringFor: 15m
+    for: 0m
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     labels:
-      severity: page
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} is surely below its min_precision{{ if le $values.A.Value 1.0 }}: precision is {{ printf "%.3g" $values.A.Value }}{{ end }}'
-      description: No harmful model change is established. Look at the advised threshold on the page.
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierbelowfloor
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - uid: ClassifierSegmentChange
     title: ClassifierSegmentChange
     condition: B
@@ -108,13 +115,11 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          min by (job, model) (
-            classifier_segment_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1) * 0 + 2
-          )
-          unless on (job, model) last_over_time(count by (job, model) (
-            (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-            or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-          )[15m:1m])
+          topk by (incident) (1, max without (alert, instance, pod) (
+            classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierSegmentChange"}
+            or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierSegmentChange"}[1d])
+            >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+          ))
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -130,15 +135,18 @@ groups:
         expression: is_number($A)
     noDataState: OK
     execErrState: Error
-    for: 5m
-    keepFiringFor: 15m
+    for: 0m
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has changed for the worse in a segment{{ if le $values.A.Value 1.0 }}: precision is {{ printf "%.3g" $values.A.Value }}{{ end }}'
-      description: The model as a whole shows no harmful change. Look at what is particular to the segment.
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifiersegmentchange
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - uid: ClassifierPriorShift
     title: ClassifierPriorShift
     condition: B
@@ -154,14 +162,11 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          min by (job, model) (
-            classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"}) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"}) * 0 + 2
-          )
-          unless on (job, model) last_over_time(count by (job, model) (
-            (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-            or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-            or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
-          )[15m:1m])
+          topk by (incident) (1, max without (alert, instance, pod) (
+            classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPriorShift"}
+            or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPriorShift"}[1d])
+            >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+          ))
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -177,15 +182,18 @@ groups:
         expression: is_number($A)
     noDataState: OK
     execErrState: Error
-    for: 5m
-    keepFiringFor: 15m
+    for: 0m
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has lost precision to a prior shift{{ if le $values.A.Value 1.0 }}: precision is {{ printf "%.3g" $values.A.Value }}{{ end }}'
-      description: The class mix moved. Move the threshold, or accept the new precision.
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierpriorshift
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - uid: ClassifierPopulationShift
     title: ClassifierPopulationShift
     condition: B
@@ -201,15 +209,11 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          min by (job, model) (
-            classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"population_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"population_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1) * 0 + 2
-          )
-          unless on (job, model) last_over_time(count by (job, model) (
-            (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-            or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-            or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
-            or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"})
-          )[15m:1m])
+          topk by (incident) (1, max without (alert, instance, pod) (
+            classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPopulationShift"}
+            or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierPopulationShift"}[1d])
+            >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+          ))
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -225,15 +229,18 @@ groups:
         expression: is_number($A)
     noDataState: OK
     execErrState: Error
-    for: 5m
-    keepFiringFor: 15m
+    for: 0m
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has lost precision or recall to a population shift{{ if le $values.A.Value 1.0 }}: precision is {{ printf "%.3g" $values.A.Value }}{{ end }}'
-      description: The scores moved and the outcomes followed them, which points to the cases and not to the model. Find out what changed in the traffic.
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierpopulationshift
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - uid: ClassifierUnconfirmedShift
     title: ClassifierUnconfirmedShift
     condition: B
@@ -249,16 +256,11 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          min by (job, model) (
-            classifier_precision_ratio{job="precision-monitor"} and (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",view="live",verdict=~"unconfirmed_shift|model_change|both"} == 1)) or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"unconfirmed_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",view="live",verdict=~"unconfirmed_shift|model_change|both"} == 1)) * 0 + 2
-          )
-          unless on (job, model) last_over_time(count by (job, model) (
-            (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-            or (classifier_precision_upper_ratio{job="precision-monitor"} < ignoring (class, window, view) group_left () classifier_min_precision_ratio{job="precision-monitor"})
-            or (max without (verdict) (classifier_segment_verdict{job="precision-monitor",verdict=~"model_change|both"} == 1) and classifier_segment_harmful{job="precision-monitor"} == 1)
-            or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"prior_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1 or max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"both"} == 1) and classifier_precision_ratio{job="precision-monitor"} < classifier_baseline_precision_ratio{job="precision-monitor"})
-            or (max without (verdict) (classifier_verdict{job="precision-monitor",verdict=~"population_shift"} == 1) and classifier_harmful{job="precision-monitor"} == 1)
-          )[15m:1m])
+          topk by (incident) (1, max without (alert, instance, pod) (
+            classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierUnconfirmedShift"}
+            or last_over_time(classifier_incident_seen_timestamp_seconds{job="precision-monitor",alert="ClassifierUnconfirmedShift"}[1d])
+            >= scalar(max(last_over_time(precision_monitor_report_timestamp_seconds{job="precision-monitor"}[1d])))
+          ))
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -274,15 +276,18 @@ groups:
         expression: is_number($A)
     noDataState: OK
     execErrState: Error
-    for: 5m
-    keepFiringFor: 15m
+    for: 0m
+    keepFiringFor: 5m
+    missing_series_evals_to_resolve: 5
     labels:
-      severity: ticket
+      alert_now: ''
+      summary: ''
+      description: ''
     annotations:
-      summary: '{{ $labels.model }} has shifted, and the cause or the harm is unconfirmed{{ if le $values.A.Value 1.0 }}: precision is {{ printf "%.3g" $values.A.Value }}{{ end }}'
-      description: Check for a deploy near the onset. Outcomes for a random sample of recent cases, flagged and unflagged, would tell what changed and whether for the worse.
-      page_url: http://localhost:9733/model?name={{ urlquery $labels.model }}
-      runbook_url: docs/runbook.md#classifierunconfirmedshift
+      summary: '{{ $labels.summary }}'
+      description: '{{ $labels.description }}'
+      page_url: http://localhost:9733/incident?id={{ $labels.incident }}
+      runbook_url: docs/runbook.md#{{ toLower $labels.alert_now }}
   - uid: PrecisionMonitorDown
     title: PrecisionMonitorDown
     condition: B
@@ -317,6 +322,7 @@ groups:
     execErrState: Error
     for: 10m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: page
     annotations:
@@ -359,6 +365,7 @@ groups:
     execErrState: Error
     for: 15m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:
@@ -381,10 +388,11 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600
+          (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600
           unless on (job) (count by (job) (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600) > 1
           unless (count by (job) (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) <= 3600)
-          unless max by (job) (precision_monitor_outcome_feed_silence_seconds{job="precision-monitor"}) > 3600))
+          unless max by (job) (precision_monitor_outcome_feed_silence_seconds{job="precision-monitor"}) > 3600)))
+          * on (job, model) group_right () max without (instance, pod) (classifier_model_info{job="precision-monitor"})
           or on (job) max by (job) (max by (job, model) (classifier_outcome_wait_seconds{job="precision-monitor"}) > 3600
           or precision_monitor_outcome_feed_silence_seconds{job="precision-monitor"} > 36 * 3600)
         instant: true
@@ -404,6 +412,7 @@ groups:
     execErrState: Error
     for: 15m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:
@@ -445,6 +454,7 @@ groups:
     execErrState: Error
     for: 15m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:
@@ -486,6 +496,7 @@ groups:
     execErrState: Error
     for: 15m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:
@@ -527,6 +538,7 @@ groups:
     execErrState: Error
     for: 5m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:
@@ -564,8 +576,9 @@ groups:
         expression: is_number($A)
     noDataState: OK
     execErrState: Error
-    for: 0s
+    for: 0m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:
@@ -573,8 +586,8 @@ groups:
       description: Windows that cover the gap are incomplete. Raise the topic's retention.
       page_url: http://localhost:9733/
       runbook_url: docs/runbook.md#precisionmonitorrecordslost
-  - uid: ClassifierQuiet
-    title: ClassifierQuiet
+  - uid: PrecisionMonitorConfigRejected
+    title: PrecisionMonitorConfigRejected
     condition: B
     data:
     - refId: A
@@ -587,10 +600,7 @@ groups:
         datasource:
           type: prometheus
           uid: prometheus
-        expr: |-
-          min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"}) > 3600
-          and min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"})
-          * max by (job, model) (classifier_predictions{job="precision-monitor"} / ignoring (model, class, view) group_left () precision_monitor_window_seconds{job="precision-monitor"}) > 100
+        expr: min by (job) (precision_monitor_config_last_reload_successful{job="precision-monitor"}) == 0
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -608,6 +618,51 @@ groups:
     execErrState: Error
     for: 5m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
+    labels:
+      severity: ticket
+    annotations:
+      summary: The edited config was refused, and the old one is still in force
+      description: The log says why. Mend the file, since a restart would read it too.
+      page_url: http://localhost:9733/
+      runbook_url: docs/runbook.md#precisionmonitorconfigrejected
+  - uid: ClassifierQuiet
+    title: ClassifierQuiet
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        datasource:
+          type: prometheus
+          uid: prometheus
+        expr: |-
+          (min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"}) > 3600
+          and min by (job, model) (precision_monitor_clock_timestamp_seconds{job="precision-monitor"} - ignoring (model) group_right () classifier_last_prediction_timestamp_seconds{job="precision-monitor"})
+          * max by (job, model) (classifier_predictions{job="precision-monitor"} / ignoring (model, class, view) group_left () precision_monitor_window_seconds{job="precision-monitor"}) > 100)
+          * on (job, model) group_right () max without (instance, pod) (classifier_model_info{job="precision-monitor"})
+        instant: true
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: B
+        datasource:
+          type: __expr__
+          uid: __expr__
+        type: math
+        expression: is_number($A)
+    noDataState: OK
+    execErrState: Error
+    for: 5m
+    keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:
@@ -630,9 +685,10 @@ groups:
           type: prometheus
           uid: prometheus
         expr: |-
-          max by (job, model) (count by (job, model, instance) (count without (key) (
+          (max by (job, model) (count by (job, model, instance) (count without (key) (
             classifier_note{job="precision-monitor",key=~"missing|settle|lateness"}
-          )))
+          ))))
+          * on (job, model) group_right () max without (instance, pod) (classifier_model_info{job="precision-monitor"})
         instant: true
     - refId: B
       datasourceUid: __expr__
@@ -650,6 +706,7 @@ groups:
     execErrState: Error
     for: 15m
     keepFiringFor: 15m
+    missing_series_evals_to_resolve: 15
     labels:
       severity: ticket
     annotations:

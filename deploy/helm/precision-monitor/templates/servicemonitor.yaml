@@ -11,6 +11,8 @@ spec:
     - port: http
       scheme: {{ include "monitor.scheme" . }}
       interval: {{ .Values.serviceMonitor.interval }}
+      # A model's `labels` may name `service`, which the Operator sets too.
+      honorLabels: true
       relabelings:
         - {action: replace, targetLabel: job, replacement: {{ include "monitor.job" . | quote }}}
         # A StatefulSet's pod name outlasts its address, so a restart begins no new series.

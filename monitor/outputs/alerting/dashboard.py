@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from deploy.generate.rules import Site
+from monitor.outputs.alerting.site import Site
 
 Json = dict[str, Any]
 
@@ -21,6 +21,14 @@ _VERDICTS = {
     "model_change": "#d55e00",
     "both": "#882255",
 }
+_STATUSES = {
+    "ok": "#009e73",
+    "unknown": "#bbbbbb",
+    "learning": "#56b4e9",
+    "silent": "#666666",
+    "ticket": "#e69f00",
+    "page": "#d55e00",
+}
 _COLOURS = ("#0072b2", "#e69f00")
 _GREY = "#888888"
 _NEEDS_SCORES = "It needs scores and outcomes, so the live view has none."
@@ -28,13 +36,16 @@ _NEEDS_SCORES = "It needs scores and outcomes, so the live view has none."
 
 def dashboard(site: Site) -> Json:
     rows = {
-        "All models": [_verdicts("Most urgent verdict", _JOB, "model")],
+        "All models": [
+            _timeline("Status", "status", _STATUSES, _JOB, "model"),
+            _open_incidents(site),
+        ],
         "$model, class $class": [
-            _verdicts("Verdicts", _CLASS, "view", "window"),
+            _timeline("Verdicts", "verdict", _VERDICTS, _CLASS, "view", "window"),
             _precision(),
             _estimates("Where the change comes from", "prior_effect", "model_effect"),
             _estimates("Prevalence", "prevalence", baseline=True),
-            _estimates("Recall", "recall", baseline=True),
+            _floored(_estimates("Recall", "recall", baseline=True), "recall"),
             _estimates("False positive rate", "fpr", baseline=True),
             *_score_panels(),
             _lines("Outcomes", "short", _readings("classifier_confusion_events", _READING, "cell")),
@@ -60,7 +71,7 @@ def dashboard(site: Site) -> Json:
         ],
         "Can the figures be trusted?": _health(),
     }
-    link = site.page_url.rstrip("/") + "/model?name=${model:percentencode}"
+    link = site.link("/model?name=${model:percentencode}")
     return {
         "uid": "precision-monitor",
         "title": "Precision monitor",
@@ -69,15 +80,16 @@ def dashboard(site: Site) -> Json:
         "refresh": "1m",
         "time": {"from": "now-6h", "to": "now"},
         "links": [{"type": "link", "title": "Investigate", "url": link, "targetBlank": True}],
+        "annotations": {"list": [_incident_regions(site)]},
         "templating": {
             "list": [
-                {"type": "datasource", "name": "datasource", "query": "prometheus"},
-                _variable("job", "precision_monitor_ready"),
+                {"type": "datasource", "name": "datasource", "query": "prometheus"}
+                | _chosen(site.datasource_uid),
+                _variable("job", "precision_monitor_ready") | _chosen(site.job),
                 _variable("model", f"classifier_predictions{{{_JOB}}}"),
                 _variable("class", f"classifier_predictions{{{_MODEL}}}"),
                 _variable("window", f"classifier_predictions{{{_MODEL}}}"),
-                _variable("view", f"classifier_predictions{{{_MODEL}}}")
-                | {"current": {"text": "settled", "value": "settled"}},
+                _variable("view", f"classifier_predictions{{{_MODEL}}}") | _chosen("settled"),
             ]
         },
         "panels": _lay_out(rows),
@@ -116,14 +128,14 @@ def _legend(*labels: str) -> str:
     return " ".join(f"{{{{{label}}}}}" for label in labels)
 
 
-def _verdicts(title: str, scope: str, *labels: str) -> Json:
+def _timeline(title: str, name: str, colours: dict[str, str], scope: str, *labels: str) -> Json:
     urgency = " or ".join(
-        f'classifier_verdict{{{scope},verdict="{verdict}"}} * {code}'
-        for code, verdict in enumerate(_VERDICTS)
+        f'classifier_{name}{{{scope},{name}="{state}"}} * {code}'
+        for code, state in enumerate(colours)
     )
     names = {
-        str(code): {"text": verdict.replace("_", " "), "color": colour, "index": code}
-        for code, (verdict, colour) in enumerate(_VERDICTS.items())
+        str(code): {"text": state.replace("_", " "), "color": colour, "index": code}
+        for code, (state, colour) in enumerate(colours.items())
     }
     query = f"max by ({', '.join(labels)}) ({urgency})", _legend(*labels)
     panel = _panel("state-timeline", title, [query])
@@ -131,10 +143,66 @@ def _verdicts(title: str, scope: str, *labels: str) -> Json:
     return panel | {"options": {"showValue": "auto", "mergeValues": True, "rowHeight": 0.9}}
 
 
-def _precision() -> Json:
-    panel = _estimates("Precision", "precision", "expected_precision", baseline=True)
-    floor = f"max(classifier_min_precision_ratio{{{_MODEL}}})"
+def _open_incidents(site: Site) -> Json:
+    columns = ("severity", "model", "description", "incident")
+    seen = f"classifier_incident_seen_timestamp_seconds{{{_JOB}}}"
+    query = f"topk by (incident) (1, max by ({', '.join(columns)}) ({seen}))"
+    panel = _panel("table", "Open incidents", [(query, "")])
+    panel["targets"][0] |= {"instant": True, "range": False, "format": "table"}
+    link = {"title": "Open", "url": site.link("/incident?id=${__value.raw}"), "targetBlank": True}
+    settings: dict[str, Json] = {
+        "severity": {"custom.width": 90},
+        "model": {"custom.width": 180},
+        "description": {"custom.inspect": True},
+        "incident": {"custom.width": 220, "links": [link]},
+    }
+    panel["fieldConfig"] = {
+        "defaults": {"noValue": "None, or the monitor is not ready"},
+        "overrides": [_override(column, own) for column, own in settings.items()],
+    }
+    order = {
+        "excludeByName": {"Time": True, "Value": True},
+        "indexByName": {column: index for index, column in enumerate(columns)},
+    }
+    return panel | {"transformations": [{"id": "organize", "options": order}]}
+
+
+def _incident_regions(site: Site) -> Json:
+    """Grafana joins the steps at which a series exists into a region.
+
+    An incident's start and end are known only after they have passed, so each step looks ahead.
+    """
+
+    def later(time: str) -> str:
+        series = f"classifier_incident_{time}_timestamp_seconds{{{_MODEL}}}"
+        return f"last_over_time({series}[30d] offset -30d)"
+
+    query = (
+        f"topk by (incident) (1, max by (incident, severity, summary) ({later('seen')}))\n"
+        f"and on (incident) {later('start')} <= time()\n"
+        f"unless on (incident) {later('end')} < time()"
+    )
+    return {
+        "name": "Incidents",
+        "datasource": _SOURCE,
+        "enable": True,
+        "iconColor": _STATUSES["page"],
+        "expr": query,
+        "titleFormat": "{{summary}}",
+        "textFormat": f'<a href="{site.link("/incident?id={{incident}}")}">Open the incident</a>',
+        "tagKeys": "severity",
+    }
+
+
+def _floored(panel: Json, name: str) -> Json:
+    floor = f"max(classifier_min_{name}_ratio{{{_MODEL}}})"
     _add(panel, [(floor, "floor")], [_dashed("floor", _VERDICTS["model_change"])])
+    return panel
+
+
+def _precision() -> Json:
+    estimates = _estimates("Precision", "precision", "expected_precision", baseline=True)
+    panel = _floored(estimates, "precision")
     _add(panel, *_band("usual_precision", "usual", _GREY))
     return panel | {
         "description": "The grey band is where a healthy window's precision lies on this stream, "
@@ -194,8 +262,12 @@ def _dashed(series: str, colour: str) -> Json:
 
 
 def _style(series: str, colour: str, **custom: Any) -> Json:
-    properties = [{"id": "color", "value": {"mode": "fixed", "fixedColor": colour}}]
-    properties += [{"id": f"custom.{key}", "value": value} for key, value in custom.items()]
+    own = {f"custom.{key}": value for key, value in custom.items()}
+    return _override(series, {"color": {"mode": "fixed", "fixedColor": colour}} | own)
+
+
+def _override(series: str, settings: Json) -> Json:
+    properties = [{"id": key, "value": value} for key, value in settings.items()]
     return {"matcher": {"id": "byName", "options": series}, "properties": properties}
 
 
@@ -230,8 +302,12 @@ def _variable(label: str, selector: str) -> Json:
     }
 
 
+def _chosen(value: str) -> Json:
+    return {"current": {"text": value, "value": value}}
+
+
 def _lay_out(rows: dict[str, list[Json]]) -> list[Json]:
-    """Timelines take the grid's whole width, and charts half of it."""
+    """Timelines and tables take the grid's whole width, and charts half of it."""
     placed: list[Json] = []
     x = y = 0
     for title, panels in rows.items():

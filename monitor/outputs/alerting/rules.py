@@ -1,19 +1,9 @@
 """The alerts in the two shapes that load them."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from deploy.generate.alerts import HOLD, Alert, alerts
-
-
-@dataclass(frozen=True)
-class Site:
-    """What differs from one installation to the next. The Helm chart replaces these defaults."""
-
-    job: str = "precision-monitor"
-    page_url: str = "http://localhost:9733"
-    runbook_url: str = "docs/runbook.md"
-    datasource_uid: str = "prometheus"
+from monitor.outputs.alerting.alerts import Alert, alerts
+from monitor.outputs.alerting.site import Site
 
 
 def prometheus_rules(site: Site) -> dict[str, Any]:
@@ -21,19 +11,18 @@ def prometheus_rules(site: Site) -> dict[str, Any]:
         {
             "alert": alert.name,
             "expr": alert.expr,
-            "for": alert.pending,
-            "keep_firing_for": HOLD,
-            "labels": {"severity": alert.severity},
-            "annotations": {"summary": alert.summary, "description": alert.details + alert.advice}
-            | _links(alert, site),
+            "for": f"{alert.pending}m",
+            "keep_firing_for": f"{alert.hold}m",
+            "labels": alert.labels,
+            "annotations": alert.annotations,
         }
-        for alert in alerts(site.job)
+        for alert in alerts(site)
     ]
     return {"groups": [{"name": "precision-monitor", "rules": rules}]}
 
 
 def grafana_rules(site: Site) -> dict[str, Any]:
-    rules = [_grafana_rule(alert, site) for alert in alerts(site.job)]
+    rules = [_grafana_rule(alert, site) for alert in alerts(site)]
     group = {"orgId": 1, "name": site.job, "folder": "Precision monitor", "interval": "1m"}
     return {"apiVersion": 1, "groups": [group | {"rules": rules}]}
 
@@ -47,7 +36,6 @@ def _grafana_rule(alert: Alert, site: Site) -> dict[str, Any]:
             "model": {"refId": ref, "datasource": {"type": kind, "uid": uid}, **model},
         }
 
-    summary = alert.summary.replace("$value", "$values.A.Value")
     return {
         "uid": alert.name,
         "title": alert.name,
@@ -59,16 +47,14 @@ def _grafana_rule(alert: Alert, site: Site) -> dict[str, Any]:
         ],
         "noDataState": "OK",
         "execErrState": "Error",
-        "for": alert.pending,
-        "keepFiringFor": HOLD,
-        "labels": {"severity": alert.severity},
-        "annotations": {"summary": summary, "description": alert.advice} | _links(alert, site),
-    }
-
-
-def _links(alert: Alert, site: Site) -> dict[str, str]:
-    path = "/model?name={{ urlquery $labels.model }}" if alert.about_a_model else "/"
-    return {
-        "page_url": site.page_url.rstrip("/") + path,
-        "runbook_url": f"{site.runbook_url}#{alert.name.lower()}",
+        "for": f"{alert.pending}m",
+        # The first holds an alert when the query returns nothing, and the second when it still
+        # returns other series. Left out, that is two evaluations.
+        "keepFiringFor": f"{alert.hold}m",
+        "missing_series_evals_to_resolve": alert.hold,
+        "labels": alert.labels,
+        "annotations": {
+            name: text.replace("$value", "$values.A.Value")
+            for name, text in alert.annotations.items()
+        },
     }

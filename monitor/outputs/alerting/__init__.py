@@ -1,0 +1,1 @@
+"""The source of the Prometheus rules, the Grafana rules and the dashboard."""
