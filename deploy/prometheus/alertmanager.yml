@@ -2,6 +2,8 @@ route:
   receiver: ticket
   # Each incident has its own notifications, so that none is repeated when another comes or goes.
   group_by: [job, model, incident]
+  # The default of 4h would page six times for a fault of one day.
+  repeat_interval: 4d
   routes:
     - matchers: [severity = page]
       receiver: page

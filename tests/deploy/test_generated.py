@@ -69,9 +69,7 @@ def test_a_value_that_would_break_a_link_or_a_query_is_refused(option):
 
 
 def test_the_dashboard_fits_grafanas_schema():
-    # What an annotation holds beyond the common keys is up to its data source.
-    of_prometheus = {"titleFormat", "textFormat", "tagKeys"}
-    assert {path[-1] for path, _ in unknown_to(dashboard.Dashboard, DASHBOARD)} == of_prometheus
+    assert unknown_to(dashboard.Dashboard, DASHBOARD) == set()
     styles = [
         {setting["id"].removeprefix("custom."): setting["value"]}
         for panel in DASHBOARD["panels"]

@@ -23,8 +23,10 @@ class Daemon:
         daemon.value("classifier_predictions", view="live", window="1h")
     """
 
-    def __init__(self, folder, config, env=None, checkpoint_seconds=None, **popen):
-        self._program = ["-m", "monitor"]
+    def __init__(
+        self, folder, config, env=None, checkpoint_seconds=None, module="monitor", **popen
+    ):
+        self._program = ["-m", module]
         if checkpoint_seconds is not None:
             self._program = ["-c", _HURRIED.format(checkpoint_seconds)]
         self.folder = Path(folder)

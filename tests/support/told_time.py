@@ -1,0 +1,20 @@
+"""The command line, on a host whose clocks show the milliseconds in the file $CLOCK_FILE."""
+
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+from monitor import cli, daemon, present
+from monitor.sources import source
+from monitor.sources.kafka import reader
+
+
+def nanoseconds():
+    return int(Path(os.environ["CLOCK_FILE"]).read_text()) * 1_000_000
+
+
+if __name__ == "__main__":
+    source.time = present.time = SimpleNamespace(time_ns=nanoseconds, monotonic_ns=nanoseconds)
+    # These wait in real time, of which there is little.
+    reader._FETCH_WAIT, daemon._REPORT_SHARE = 50, float("inf")
+    cli.main()
