@@ -11,7 +11,7 @@ Severity = Literal["page", "ticket"]
 Ending = Literal["recovered", "faded", "harmless", "settings", "excluded", "retired"]
 """Later cases are as usual; no window has shown it for a day; outcomes showed no harm; the
 baseline, threshold or floor was edited; `exclude` covers it; the model stopped predicting."""
-Kind = Literal[
+AlertKind = Literal[
     "model_change",
     "below_floor",
     "segment_change",
@@ -19,7 +19,6 @@ Kind = Literal[
     "population_shift",
     "unconfirmed_shift",
 ]
-"""Each has an alert."""
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -68,8 +67,8 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """A model change that came on over days."""
     floors: tuple[Literal["precision", "recall"], ...] = ()
     """Those that it surely fell below."""
-    announced_as: Kind | None = None
-    """Its kind when it took on its severity. Its alert keeps that name, so as to notify once."""
+    announced_as: AlertKind | None = None
+    """Its `alert_kind` when it took on its severity. Its alert keeps the name, to notify once."""
 
     figures: dict[str, Any] | None = None
     """A reading of `class_` and `segment`, from `start` to the reading's own `end`."""
@@ -83,7 +82,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
         return self.end is None
 
     @property
-    def kind(self) -> Kind:
+    def alert_kind(self) -> AlertKind:
         if self.cause in ("model_change", "both"):
             return "segment_change" if self.segment[0] else "model_change"
         if self.floors:

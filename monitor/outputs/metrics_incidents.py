@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from monitor.config import Config
-from monitor.incidents.incident import Incident, Kind
+from monitor.incidents.incident import AlertKind, Incident
 from monitor.outputs.account.words import sentences
 from monitor.outputs.alerting.alerts import alert_name
 from monitor.outputs.incidents.document import document_of
@@ -15,7 +15,7 @@ from monitor.outputs.metrics_text import gauge, labels
 from monitor.report import Condition, Report
 from monitor.times import DAY, SECOND
 
-_HEADLINES: dict[Kind, str] = {
+_HEADLINES: dict[AlertKind, str] = {
     "model_change": "has changed for the worse",
     "below_floor": "fell below its floor",
     "segment_change": "has changed for the worse in a segment",
@@ -60,15 +60,15 @@ def render_incidents(report: Report, config: Config) -> Iterator[bytes]:
 
 def _alert(incident: Incident, config: Config) -> bytes:
     story = document_of(incident, config).story
-    gradual = incident.gradual and incident.kind == "model_change"
-    headline = "is slowly getting worse" if gradual else _HEADLINES[incident.kind]
+    gradual = incident.gradual and incident.alert_kind == "model_change"
+    headline = "is slowly getting worse" if gradual else _HEADLINES[incident.alert_kind]
     details = sentences(story.what, story.why, story.where, story.when, story.action)
     return labels(
         model=incident.model,
         incident=incident.id,
         severity=incident.severity,
-        alert=alert_name(incident.announced_as or incident.kind),
-        alert_now=alert_name(incident.kind),
+        alert=alert_name(incident.announced_as or incident.alert_kind),
+        alert_now=alert_name(incident.alert_kind),
         summary=shorten(f"{incident.model} {headline}. {story.what}", _LONGEST_TEXT),
         description=shorten(sentences(details, *story.caveats), _LONGEST_TEXT),
         **config.model(incident.model).labels,

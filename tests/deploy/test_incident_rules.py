@@ -10,7 +10,7 @@ import yaml
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.incidents.incident import Kind, Part
+from monitor.incidents.incident import AlertKind, Part
 from monitor.outputs.metrics import Exposition
 from monitor.times import MINUTE
 from tests.deploy.files import DASHBOARD, RULES
@@ -65,7 +65,7 @@ def fired(at, *alerts):
 
 
 def test_each_kind_has_its_alert_with_the_incidents_severity(tmp_path):
-    assert tuple(KINDS) == get_args(Kind)
+    assert tuple(KINDS) == get_args(AlertKind)
     log = [incident(id=kind, **facts) for kind, facts in KINDS.items()]
     log += [
         incident(id="slow", gradual=True, severity="ticket"),

@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 import yaml
 
-from monitor.incidents.incident import Kind
+from monitor.incidents.incident import AlertKind
 from monitor.outputs.alerting.alerts import alert_name, alerts
 from monitor.outputs.alerting.site import Site
 from tests.deploy.files import RULES
@@ -136,7 +136,7 @@ def test_a_missing_monitor_raises_one_alert(up, tmp_path):
 
 def test_every_alert_has_a_situation():
     covered = {alert for _, alert in SITUATIONS.values() if alert}
-    of_incidents = set(map(alert_name, get_args(Kind)))
+    of_incidents = set(map(alert_name, get_args(AlertKind)))
     assert covered | {"PrecisionMonitorDown"} == set(ALERTS) - of_incidents
 
 

@@ -7,7 +7,7 @@ replicas away, so one trouble is one alert with steady labels.
 from dataclasses import dataclass
 from typing import get_args
 
-from monitor.incidents.incident import Kind
+from monitor.incidents.incident import AlertKind
 from monitor.outputs.alerting.site import Site
 
 OUTAGE = "1d"
@@ -27,7 +27,7 @@ class Alert:
     """Templates, in which `$value` is the expression's value."""
 
 
-def alert_name(kind: Kind) -> str:
+def alert_name(kind: AlertKind) -> str:
     """
     >>> alert_name("below_floor")
     'ClassifierBelowFloor'
@@ -36,7 +36,10 @@ def alert_name(kind: Kind) -> str:
 
 
 def alerts(site: Site) -> list[Alert]:
-    return [*(_incident(alert_name(kind), site) for kind in get_args(Kind)), *_blind_spots(site)]
+    return [
+        *(_incident(alert_name(kind), site) for kind in get_args(AlertKind)),
+        *_blind_spots(site),
+    ]
 
 
 def _incident(name: str, site: Site) -> Alert:
