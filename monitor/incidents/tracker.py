@@ -178,7 +178,8 @@ class Tracker:
     def _update(self, now: Moment, one: Incident) -> None:
         known = (entry for entry in self._log.of(now.model) if entry.incident.id == one.id)
         entry = next(known, None)
-        one = structs.replace(one, severity=severity(one))
+        if not one.announced_as or one.severity != severity(one):
+            one = structs.replace(one, severity=severity(one), announced_as=one.alert_kind)
         if entry and entry.incident.floors == one.floors:
             entry = structs.replace(entry, incident=one)
         self._log.put(entry if entry and entry.incident is one else Entry(one, _terms(now, one)))
