@@ -19,7 +19,7 @@ from monitor.incidents.opening import kind_of, severity
 from monitor.incidents.signs import Kind, Sign, signs_of
 from monitor.incidents.subject import Subject
 from monitor.outcomes.watermarks import VIEWS, View, settle_of
-from monitor.times import NEVER
+from monitor.times import NEVER, floor_to
 
 _GROWTH = 1.25
 """An open incident is described anew each time that it has grown by this factor."""
@@ -117,7 +117,8 @@ class Tracker:
             and entry.incident.start >= subject.era.start
         ]
         one = opening.joined(subject, sign, course, alike) or Incident(
-            id=self._log.new_id(now.model, now.clock),
+            # By the step, so that one found again after a crash, or by a twin, is the same alert.
+            id=self._log.new_id(now.model, floor_to(now.clock, now.snapshot.config.step)),
             model=now.model,
             cause=sign.cause,
             severity="ticket",

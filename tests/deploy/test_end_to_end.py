@@ -1,4 +1,4 @@
-"""From a real broker, through two monitors and Prometheus, to Alertmanager's webhook."""
+"""From a real broker, through a cluster of two and Prometheus, to Alertmanager's webhook."""
 
 import re
 from contextlib import ExitStack
@@ -28,12 +28,16 @@ AFTER = {
     "half-labelled": HEALTHY,
 }
 SETTINGS = {
+    "cluster": True,
+    "shards": 2,
     "windows": ["1h", "2h"],
     "defaults": {
         "horizon": "10m",
         "baseline": {"learn": "3h"},
         "threshold": THRESHOLD,
         "min_precision": 0.3,
+        "min_recall": 0.2,
+        "labels": {"team": "risk"},
         "capacity": 2400,
         "segments": ["country"],
     },
@@ -73,7 +77,8 @@ def stack(broker, tmp_path_factory):
             daemon.wait_ready()
         urls = [daemon.url for daemon in daemons]
         server = start(prometheus(folder, *urls, rules=[RULES], alertmanager=manager))
-        server.wait_for("count(count_over_time(precision_monitor_ready[1m]) >= 5) == 2")
+        server.wait_for("count(count_over_time(classifier_status[1m]) >= 5) > 0")
+        server.wait_for('count(classifier_status{model="changed",status="page"} == 1) == 2')
         yield SimpleNamespace(prometheus=server, pages=pages)
 
 
@@ -89,15 +94,16 @@ def test_a_model_change_is_one_page_and_a_prior_shift_above_the_floor_is_none(st
     }
     assert ("shifted", "ClassifierPriorShift", "ticket") in raised
     assert "steady" not in {model for model, _, _ in raised}
-    assert len(stack.prometheus.query('classifier_harmful{model="changed"} == 1')) > 2
+    seen = 'classifier_incident_seen_timestamp_seconds{model="changed",severity="page"}'
+    assert len(stack.prometheus.query(seen)) == 2
 
     (page,) = stack.pages
     (alert,) = page["alerts"]
-    assert alert["labels"]["model"] == "changed"
-    text = alert["annotations"]
-    assert re.fullmatch(r"changed has changed for the worse: precision is 0\.4\d*", text["summary"])
-    assert re.search(r"Precision 0\.4\d* \(.+ to .+\), baseline 0\.[78]", text["description"])
-    assert text["page_url"].endswith("/model?name=changed")
+    labels, text = alert["labels"], alert["annotations"]
+    assert set(labels) == {"alertname", "job", "model", "incident", "severity", "team"}
+    assert re.match(r"changed has changed for the worse\. Precision fell .*0\.4", text["summary"])
+    assert "It began about" in text["description"]
+    assert text["page_url"].endswith(f"/incident?id={labels['incident']}")
 
 
 def test_every_dashboard_query_returns_data(stack):
@@ -112,10 +118,20 @@ def test_every_dashboard_query_returns_data(stack):
         assert chosen[label] in stack.prometheus.api(f"label/{label}/values", **match)
 
 
+def test_the_dashboard_marks_the_incident_back_to_before_prometheus_started(stack):
+    (regions,) = DASHBOARD["annotations"]["list"]
+    query = Template(regions["expr"]).substitute(job="precision-monitor", model="changed")
+    now = wall_clock() // 1000
+    span = {"start": now - 6 * 3600, "end": now, "step": 60}
+    (region,) = stack.prometheus.api("query_range", query=query, **span)["result"]
+    assert now - region["values"][0][0] == pytest.approx(2.5 * 3600, abs=1800)
+
+
 def test_every_rule_evaluates_and_each_series_that_it_selects_exists(stack):
     (group,) = stack.prometheus.api("rules")["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
     expressions = "".join(f"{alert.expr}\n" for alert in alerts(Site()))
-    selectors = set(re.findall(r"\w+\{.*?\}", expressions))
+    # Not every kind of incident is open here.
+    selectors = set(re.findall(r"\w+\{.*?\}", re.sub(r',alert="\w+"', "", expressions)))
     assert selectors
     assert [selector for selector in selectors if not stack.prometheus.query(selector)] == []
