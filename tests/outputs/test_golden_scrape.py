@@ -34,6 +34,7 @@ def steady(scrape):
         if not line.startswith("#"):
             series, value = line.rsplit(" ", 1)
             series = re.sub(r'"(predictions|outcomes)-\w+"', r'"\1"', series)
+            series = re.sub(r'(incident|summary|description)="[^"]+"', r'\1="TEXT"', series)
             line = f"{series} {0 if VARYING.search(series) else round(float(value), 4) + 0:g}"
         lines.append(line + "\n")
     return "".join(lines)
