@@ -22,7 +22,7 @@ def demo(listen: str, kafka: str | None, produce_only: bool, print_config: bool)
     from monitor.config import parse_config
     from monitor.daemon import run_daemon
     from monitor.logs import set_up_logs
-    from monitor.outputs.timeline import Commentary
+    from monitor.outputs.commentary import Commentary
     from monitor.sources.demo import DemoSource, demo_config
     from monitor.sources.source import Source
 

@@ -8,6 +8,12 @@ import click
 @click.command()
 @click.option("-c", "--config", "path", type=click.Path(path_type=Path), help="The config file.")
 @click.option("--json", "as_json", is_flag=True, help="Print every reading, one to a line.")
+@click.option("--incidents", is_flag=True, help="With --json, print the incidents instead.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["page", "ticket"]),
+    help="Exit with 3 if there was an incident that grave, or graver.",
+)
 @click.option(
     "--html",
     type=click.Path(path_type=Path, dir_okay=False, writable=True),
@@ -19,12 +25,14 @@ import click
 def replay(
     path: Path | None,
     as_json: bool,
+    incidents: bool,
+    fail_on: str | None,
     html: Path | None,
     every: str | None,
     horizon: str | None,
     events: tuple[Path, ...],
 ) -> None:
-    """Run the engine over files of events.
+    """Run the engine over files of events, and tell their incidents.
 
     EVENTS are JSON Lines, CSV, TSV or Parquet files, in any row order; - is standard input.
     """
@@ -38,8 +46,11 @@ def replay(
     from monitor.engine import Engine
     from monitor.join import Join
     from monitor.logs import set_up_logs
+    from monitor.outputs.incidents.document import document_of
+    from monitor.outputs.postmortem import Postmortem
+    from monitor.outputs.postmortem.remarks import loose_ends, summary
+    from monitor.outputs.postmortem.terminal import recap_lines
     from monitor.outputs.progress import progress_bar
-    from monitor.outputs.timeline import Timeline, loose_ends, summary
     from monitor.replay import Replay
     from monitor.sources.baselines import given_baselines
     from monitor.sources.files import FileStream
@@ -71,34 +82,31 @@ def replay(
         engine = Engine(
             catalog, stack.enter_context(closing(Join(catalog))), given_baselines(catalog)
         )
-        timeline, encoder = Timeline(), msgspec.json.Encoder()
-        if html:
-            from monitor.outputs.account.postmortem import Postmortem
-
-            postmortem = Postmortem(engine.snapshot)
+        log, encoder = engine.evaluator.incidents.all, msgspec.json.Encoder()
+        postmortem = Postmortem(engine.snapshot, log, charted=bool(html))
+        told = bool(html) or not as_json
         with progress_bar("Replaying") as show:
             for readings in Replay(engine, interval, recoder).run(stream):
                 show(stream.progress)
-                if html:
-                    postmortem.see(readings)
-                if as_json:
+                if told:
+                    postmortem.see(readings, engine.clock)
+                if as_json and not incidents:
                     click.echo(encoder.encode_lines(readings.rows()), nl=False)
-                else:
-                    for line in timeline.lines(readings):
-                        click.echo(line, sys.stdout)
-        totals = summary(
-            engine.ingest.events, engine.ingest.join.totals, engine.ingest.join.waiting_outcomes
-        )
-        for line in timeline.last_lines():
-            click.echo(line)
-        for line in (
-            totals,
-            *stream.reject_summary,
-            *recoder.summary(),
-            *loose_ends(engine.snapshot(), engine.evaluator.learner.attempts),
-        ):
-            click.echo(line, err=True)
+
+        join, attempts = engine.ingest.join, engine.evaluator.learner.attempts
+        totals = summary(engine.ingest.events, join.totals, join.waiting_outcomes)
+        rejects = [*stream.reject_summary, *recoder.summary()]
+        remarks = list(loose_ends(engine.snapshot(), attempts))
+        recaps = postmortem.recaps(attempts) if told else []
+        if not as_json:
+            click.echo("\n".join(recap_lines(recaps)))
+        elif incidents:
+            for incident in sorted(log(), key=lambda one: one.start):
+                click.echo(document_of(incident, engine.config).to_json().encode())
+        click.echo("\n".join([totals, *rejects, *remarks]), err=True)
         if html:
             from monitor.outputs.web.render import write_report
 
-            write_report(html, list(postmortem.accounts()), totals)
+            write_report(html, recaps=recaps, totals=totals, rejects=rejects, remarks=remarks)
+        if fail_on and any(one.severity in ("page", fail_on) for one in log()):
+            sys.exit(3)

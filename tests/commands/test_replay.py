@@ -68,22 +68,13 @@ def test_the_order_of_rows_and_files_changes_nothing(tmp_path):
     )
 
 
-def test_the_timeline_has_a_line_for_each_change_of_verdict(tmp_path):
-    stream = hours_of(HEALTHY, HEALTHY, Truth(0.01, 0.7, 0.012), per_hour=5000)
-    events = lines_in(tmp_path / "e.jsonl", stream.predictions_json("m") + stream.outcomes_json())
-    done = command("replay", "-c", config_in(tmp_path, baseline=RATES), events)
-    first, second, last = (line for line in done.stdout.splitlines() if "settled" in line)
-    assert last == second
-    assert "stable" in first and first.startswith(format_time(at(1)))
-    assert "prior_shift" in second and "prevalence 0.05 → 0.0" in second
-    assert f"Read {len(stream):,} predictions" in done.stderr
-
-
 def test_a_replay_without_verdicts_says_why(tmp_path):
     stream = hours_of(HEALTHY, per_hour=100)
     events = lines_in(tmp_path / "e.jsonl", stream.predictions_json("M"))
     (tmp_path / "c.yaml").write_text("{defaults: {segments: [city]}, models: {m: {}}}")
-    said = command("replay", "-c", tmp_path / "c.yaml", events).stderr
+    done = command("replay", "-c", tmp_path / "c.yaml", events)
+    assert "Nothing was judged. There is no baseline" in done.stdout
+    said = done.stderr
     assert "configured model m; the events have M" in said
     assert "segment field city" in said and "M has no baseline" in said
 
@@ -112,7 +103,7 @@ def test_a_stray_date_years_away_costs_a_few_readings(tmp_path):
 
 def test_names_from_events_cannot_drive_the_terminal():
     event = {"model": "\x1b[2Jm", "ts": at(0), "prediction": 1, "label": 1}
-    assert r"'\x1b[2Jm'" in command("replay", "-", stdin=json.dumps(event)).stdout
+    assert r"\x1b[2Jm" in command("replay", "-", stdin=json.dumps(event)).stdout
 
 
 @pytest.mark.parametrize("every", ["soon", "90s", "0s"])

@@ -1,10 +1,9 @@
-"""`explain`, `baseline` and `threshold --model` against a served report, and `replay --html`."""
+"""`explain`, `baseline` and `threshold --model` against a served report."""
 
 import json
 import re
 import socket
 from dataclasses import replace
-from datetime import datetime
 
 import numpy as np
 import pytest
@@ -14,7 +13,6 @@ from click.testing import CliRunner
 
 from monitor.commands.baseline import baseline
 from monitor.commands.explain import explain
-from monitor.commands.replay import replay
 from monitor.commands.threshold import threshold
 from monitor.config import load_config, parse_config
 from monitor.errors import InputError, MonitorError
@@ -22,17 +20,12 @@ from monitor.health import Health, Published
 from monitor.outputs.account.build import account_of
 from monitor.outputs.account.question import Question
 from monitor.outputs.http import serve
-from monitor.sources.simulator import Scenario
-from monitor.times import HOUR, from_datetime
 from tests.support.incidents import (
     CHANGE,
-    HEALTHY,
     HOSTILE,
     INCIDENTS,
-    NOISY,
     NOW,
     RARER,
-    RATES,
     report,
     run,
 )
@@ -163,45 +156,3 @@ def test_an_export_replaces_no_file_unasked_and_stays_in_its_folder(url, tmp_pat
     assert written.read_text() == "mine"
     call(baseline, HOSTILE, "--url", url, "--force")
     assert json.loads(written.read_text())["format"] == 2
-
-
-@pytest.fixture
-def events(tmp_path):
-    """A model that broke for six hours, long before the end, and one that never did."""
-    rng, lines = np.random.default_rng(0), []
-    start = from_datetime(datetime(2024, 1, 1))
-    spans = [(0, 12, HEALTHY), (12, 18, NOISY), (18, 72, HEALTHY)]
-    for name in ("calm", "broken"):
-        for first, last, truth in spans:
-            scenario = Scenario(600, truth if name == "broken" else HEALTHY)
-            drawn = scenario.simulate(rng, start + first * HOUR, start + last * HOUR)
-            rows = zip(drawn.ts, drawn.predicted, drawn.label, strict=True)
-            lines += [f"{name},{ts},{predicted},{label}\n" for ts, predicted, label in rows]
-    (tmp_path / "events.csv").write_text("model,ts,prediction,label\n" + "".join(lines))
-    config = {"windows": ["4h"], "history": "1d", "defaults": {"baseline": RATES}}
-    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
-    return "-c", tmp_path / "config.yaml", tmp_path / "events.csv"
-
-
-def test_a_report_opens_on_an_incident_that_is_long_over(events, tmp_path):
-    printed = call(replay, "--json", "--html", tmp_path / "report.html", *events)
-    assert printed == call(replay, "--json", *events)
-    _, broken, calm = (tmp_path / "report.html").read_text().split("<article")
-    assert "as of 2024-01-01 16:00 UTC" in broken
-    assert "false positive rate rose" in broken
-    assert "4 Jan 00:00 UTC: " in broken
-    assert "is stable at" in calm
-
-
-def test_a_long_report_takes_a_longer_window_unless_that_dilutes_the_incident(events, tmp_path):
-    config = yaml.safe_load(events[1].read_text()) | {"windows": ["15m", "12h"], "history": "2d"}
-    events[1].write_text(yaml.safe_dump(config))
-    call(replay, "--html", tmp_path / "report.html", *events)
-    _, broken, calm = (tmp_path / "report.html").read_text().split("<article")
-    assert "The 12h up to 4 Jan 00:00 UTC" in calm
-    assert "The 15m up to 1 Jan" in broken
-
-
-def test_a_report_that_cannot_be_written_is_refused_before_the_replay(events, tmp_path):
-    assert "no folder" in call(replay, "--html", tmp_path / "a" / "b.html", *events, code=2)
-    assert "replace one of the inputs" in call(replay, "--html", events[-1], *events, code=2)

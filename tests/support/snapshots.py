@@ -81,6 +81,7 @@ def readings(models, window=HOUR, view="settled", seed=0, **columns):
         onset=np.full(rows, NEVER),
         segment_mix=[None] * rows,
         notes={},
+        below=np.zeros((rows, 2), bool),
     )
     return replace(block, **columns)
 

@@ -20,6 +20,10 @@ class UnknownModel(InputError):
     """Neither the config nor the stream has it."""
 
 
+class UnknownIncident(InputError):
+    """The log does not have it."""
+
+
 class NotNow(MonitorError):
     """The figures are not current, or the daemon is too busy to derive them."""
 

@@ -95,6 +95,8 @@ def _model(incident: IncidentFacts, reading: Reading | None, binary: bool, toler
     moved = moved_rates(reading, binary, tolerance)
     signs = [text for text, far in moved.items() if far] or list(moved)
     signs += filter(None, [ranking_lost(reading, tolerance)])
+    # The headline has said so.
+    signs = [text for text in signs if not text.startswith("recall fell")] or signs
     # A prior shift moves calibration too, so beside one it says nothing of the model.
     scores = reading.calibration
     if not signs and incident.cause == "model_change" and scores and scores.side_of(1):

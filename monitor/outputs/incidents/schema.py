@@ -85,3 +85,32 @@ class IncidentDocument(IncidentFacts):
     """A line of `replay --incidents --json`."""
 
     story: IncidentStory
+
+
+class IncidentList(Document):
+    clock: datetime
+    total: int
+    """How many match, of which `incidents` has the first `limit`."""
+    incidents: list[IncidentDocument]
+    """Open ones first, and then the latest to start."""
+
+
+class ConfigLines(Document):
+    """YAML to merge into the config."""
+
+    purpose: Literal["accept", "exclude"]
+    effect: str
+    yaml: str
+
+
+class IncidentAccount(Document):
+    """All that an incident's page shows."""
+
+    clock: datetime
+    incident: IncidentDocument
+    course: list[Reading]
+    """Before, during and after it, as far as the history still holds the counts."""
+    config_lines: list[ConfigLines]
+    confidence: float
+    min_precision: float | None
+    min_recall: float | None

@@ -19,7 +19,7 @@ _ENDINGS = {
     "faded": "It was closed because no window had shown it for a day.",
     "harmless": "It was closed because the outcomes showed no harm.",
     "settings": "It was closed by an edit of the baseline, the threshold or a floor.",
-    "excluded": "It was closed by a span of `exclude`.",
+    "excluded": "It was closed by an excluded span.",
     "retired": "It was closed because the model stopped predicting.",
 }
 

@@ -15,10 +15,20 @@ from monitor.outputs.account.build import account_of
 from monitor.outputs.account.moment import documents, narrowed, readings_at, snapshot_of
 from monitor.outputs.account.overview import overview_of
 from monitor.outputs.account.question import Moment, Named, Question, parse
+from monitor.outputs.incidents.accounts import Filter, Identified, list_incidents, look_up
+from monitor.outputs.incidents.schema import IncidentAccount, IncidentList
 from monitor.outputs.web.desk import Desk, status_of
 from monitor.report import Report
 
-_DOCUMENTS = schema.Overview, schema.Account, schema.ReadingList, schema.Advice, schema.Failure
+_DOCUMENTS = (
+    schema.Overview,
+    schema.Account,
+    schema.ReadingList,
+    schema.Advice,
+    schema.Failure,
+    IncidentList,
+    IncidentAccount,
+)
 
 
 def api(desk: Desk) -> Blueprint:
@@ -35,6 +45,14 @@ def api(desk: Desk) -> Blueprint:
     @routes.get("/readings")
     def readings() -> Response:
         return _json(desk.answer(_readings, parse(Moment, request.args)))
+
+    @routes.get("/incidents")
+    def incidents() -> Response:
+        return _json(desk.answer(list_incidents, parse(Filter, request.args)).to_json())
+
+    @routes.get("/incident")
+    def incident() -> Response:
+        return _json(desk.answer(look_up, parse(Identified, request.args)).to_json())
 
     @routes.get("/threshold")
     def threshold() -> Response:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from monitor.errors import MonitorError
 from monitor.health import Health, Published
-from monitor.outputs.account.question import BadQuestion, NotNow, UnknownModel
+from monitor.outputs.account.question import BadQuestion, NotNow, UnknownIncident, UnknownModel
 from monitor.outputs.account.words import moment, when
 from monitor.report import Report
 from monitor.times import NEVER
@@ -46,7 +46,8 @@ class Desk:
 
 
 def status_of(error: MonitorError) -> int:
-    return {BadQuestion: 400, UnknownModel: 404, NotNow: 503}.get(type(error), 409)
+    statuses = {BadQuestion: 400, UnknownModel: 404, UnknownIncident: 404, NotNow: 503}
+    return statuses.get(type(error), 409)
 
 
 def _awaited(health: Health) -> str:

@@ -6,6 +6,7 @@ from monitor.errors import MonitorError
 from monitor.outputs.account.build import account_of
 from monitor.outputs.account.overview import overview_of
 from monitor.outputs.account.question import NotNow, Question, parse
+from monitor.outputs.incidents.accounts import Filter, Identified, list_incidents, look_up
 from monitor.outputs.web.desk import Desk, status_of
 from monitor.outputs.web.render import render
 
@@ -20,6 +21,17 @@ def pages(desk: Desk) -> Blueprint:
     @routes.get("/model")
     def model() -> str:
         return render("model.html", account=desk.answer(account_of, parse(Question, request.args)))
+
+    @routes.get("/incidents")
+    def incidents() -> str:
+        asked = {key: text for key, text in request.args.items() if key in Filter.model_fields}
+        found = desk.answer(list_incidents, parse(Filter, asked))
+        return render("incidents.html", found=found, asked=asked)
+
+    @routes.get("/incident")
+    def incident() -> str:
+        asked = parse(Identified, {"id": request.args.get("id", "")})
+        return render("incident.html", account=desk.answer(look_up, asked))
 
     @routes.errorhandler(MonitorError)
     def refuse(error: MonitorError) -> tuple[str, int]:

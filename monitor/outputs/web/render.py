@@ -13,8 +13,10 @@ from markupsafe import Markup
 
 from monitor.errors import MonitorError
 from monitor.outputs.account import words
-from monitor.outputs.account.schema import Account, Reading
+from monitor.outputs.account.schema import Reading
 from monitor.outputs.incidents.causes import cause_name
+from monitor.outputs.incidents.config_lines import PURPOSES
+from monitor.outputs.incidents.figures import figure_rows
 from monitor.outputs.incidents.schema import IncidentFacts
 from monitor.outputs.web import charts, courses
 from monitor.times import format_time, from_datetime
@@ -41,8 +43,8 @@ def render(template: str, **context: Any) -> str:
     return _environment.get_template(template).render({"refresh": None, "linked": True} | context)
 
 
-def write_report(path: Path, accounts: list[Account], totals: str) -> None:
-    page = render("report.html", accounts=accounts, totals=totals, linked=False)
+def write_report(path: Path, **context: Any) -> None:
+    page = render("report.html", linked=False, **context)
     try:
         path.write_text(page, encoding="utf-8")
     except OSError as error:
@@ -86,6 +88,8 @@ _environment.globals.update(
     link=_link,
     incident_link=_incident_link,
     cause_name=cause_name,
+    figure_rows=figure_rows,
+    purposes=PURPOSES,
     charts=charts,
     courses=courses,
     words=words,

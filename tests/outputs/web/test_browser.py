@@ -13,13 +13,11 @@ from selenium.webdriver.common.by import By
 
 from monitor.config import parse_config
 from monitor.health import Health, Published
-from monitor.outputs.account.build import account_of
-from monitor.outputs.account.question import Question
 from monitor.outputs.http import serve
-from monitor.outputs.web.render import write_report
 from tests.support.browser import chromium, emulate, has_chromium
-from tests.support.incidents import HOSTILE, report
+from tests.support.incidents import HEALTHY, HOSTILE, NOISY, report
 from tests.support.kafka import free_port, wait_until
+from tests.support.replays import replay
 
 RULES = Path(__file__).parents[3] / "deploy" / "prometheus" / "rules.yml"
 
@@ -146,10 +144,14 @@ def test_a_phone_in_dark_mode_gets_a_dark_page_that_fits(browser, incidents, pat
 
 
 def test_a_report_is_styled_and_complete_as_a_lone_file(browser, tmp_path):
-    accounts = [account_of(report(), Question(name=name)) for name in ("noisy", "prior")]
-    write_report(tmp_path / "report.html", accounts, "Read them all")
+    replay(tmp_path, {"m": [(4, HEALTHY), (4, NOISY)]}, "--html", tmp_path / "report.html")
+    emulate(browser, 390)
     browser.get((tmp_path / "report.html").as_uri())
-    assert len(browser.find_elements(By.CSS_SELECTOR, "article .plot.tall")) == 2
     assert browser.find_element(By.CSS_SELECTOR, ".plot.tall").rect["height"] == 290
-    links = browser.find_elements(By.CSS_SELECTOR, "[href]:not(link), [src], form")
-    assert [link.get_dom_attribute("href") for link in links] == ["#model-1", "#model-2"]
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
+    links = browser.find_elements(By.CSS_SELECTOR, "[*|href]:not(link), [src], form")
+    targets = browser.find_elements(By.TAG_NAME, "article")
+    assert len(targets) == 2
+    assert {link.get_dom_attribute("href") for link in links} == {
+        "#" + target.get_dom_attribute("id") for target in targets
+    }

@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 from monitor.evaluate.reading import ESTIMATES, VERDICTS
-from monitor.outputs.timeline import Timeline
+from monitor.outputs.commentary import Commentary, verdict_line
+from monitor.times import HOUR
+from tests.support.incidents import report
 from tests.support.snapshots import readings
 
 BASELINE = {"precision": 0.5, "recall": 0.4, "fpr": 0.1, "prevalence": 0.2, "roc_auc": 0.8}
@@ -36,11 +38,13 @@ def block(verdict, harmful=True, view="settled", usual=(0.5, 0.5), **changes):
     ],
 )
 def test_a_line_has_the_figures_that_bear_on_its_verdict(one, ending):
-    (line,) = Timeline().lines(one)
-    assert click.unstyle(line).endswith(ending)
+    assert click.unstyle(verdict_line(one, 0)).endswith(ending)
 
 
-def test_a_change_that_turns_harmful_gets_a_new_line():
-    timeline = Timeline()
-    blocks = [block("model_change", harmful) for harmful in (False, False, True, True)]
-    assert [len(list(timeline.lines(one))) for one in blocks] == [1, 0, 1, 0]
+def test_each_incident_is_told_once(capsys):
+    commentary = Commentary(HOUR)
+    commentary.on_report(report())
+    commentary.on_report(report())
+    said = capsys.readouterr().out
+    assert "page   noisy: model change" in said
+    assert {said.count(f"[{one.id}]") for one in report().incidents} == {1}

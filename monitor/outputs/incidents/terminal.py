@@ -1,0 +1,80 @@
+"""Incidents as lines for a terminal."""
+
+import textwrap
+from collections.abc import Iterator
+from datetime import datetime
+
+import click
+
+from monitor.outputs.account.words import printable, sentences
+from monitor.outputs.incidents.causes import cause_name
+from monitor.outputs.incidents.config_lines import PURPOSES
+from monitor.outputs.incidents.figures import figure_rows
+from monitor.outputs.incidents.schema import IncidentAccount, IncidentDocument
+
+_COLOURS = {"page": "red", "ticket": "yellow"}
+_WIDTH = 96
+_MOST_EXAMPLES = 3
+"""In a list. An incident on its own has them all."""
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    """No word is broken, since it may be an id that is to be copied."""
+    return textwrap.wrap(
+        printable(text),
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+
+
+def stamp(time: datetime) -> str:
+    return f"{time:%Y-%m-%dT%H:%MZ}"
+
+
+def title(incident: IncidentDocument) -> str:
+    severity = click.style(f"{incident.severity:<6}", fg=_COLOURS[incident.severity], bold=True)
+    span = f"{stamp(incident.start)} to {stamp(incident.end) if incident.end else 'now'}"
+    state = ", excluded" if incident.excluded else ", open" if incident.is_open else ""
+    about = f"{incident.model}: {cause_name(incident)}, {span}{state}  [{incident.id}]"
+    return f"{severity} {printable(about)}"
+
+
+def brief_lines(incident: IncidentDocument) -> Iterator[str]:
+    story, indent = incident.story, " " * 7
+    usual = incident.ending in (None, "recovered") and not incident.excluded
+    yield title(incident)
+    yield from wrapped(
+        sentences(story.what, story.why, story.where, "" if usual else story.when), indent
+    )
+    for text in _examples(incident, _MOST_EXAMPLES):
+        yield from wrapped(text, indent)
+
+
+def incident_lines(account: IncidentAccount) -> Iterator[str]:
+    incident, story = account.incident, account.incident.story
+    yield title(incident)
+    for text in (story.what, story.why, story.where, story.when, story.action, *story.caveats):
+        yield from wrapped(text)
+    if reading := incident.figures:
+        yield ""
+        yield (
+            f"Up to {stamp(reading.end)}, {reading.view} view: "
+            f"{reading.predictions:,} predictions, {reading.flagged or 0:,} flagged"
+        )
+        yield f"  {'':<21}{'baseline':>9}{'during':>9}  {account.confidence * 100:g}% bounds"
+        for row in figure_rows(incident):
+            yield f"  {row.name:<21}{row.baseline:>9}{row.value:>9}  {row.bounds}".rstrip()
+    for text in _examples(incident):
+        yield from ["", *wrapped(text)]
+    for lines in account.config_lines:
+        yield from ["", *wrapped(f"{PURPOSES[lines.purpose]}, merge this into the config:"), ""]
+        yield from [*lines.yaml.splitlines(), "", *wrapped(lines.effect)]
+
+
+def _examples(incident: IncidentDocument, most: int | None = None) -> Iterator[str]:
+    examples = incident.examples
+    kinds = {"False positives": examples.false_positives, "Misses": examples.false_negatives}
+    yield from (f"{kind}: {', '.join(ids[:most])}" for kind, ids in kinds.items() if ids)

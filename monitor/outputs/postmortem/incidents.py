@@ -1,0 +1,37 @@
+"""Takes the readings around each incident while the history has them: once, for a short one."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from monitor.baselines.snapshot import Snapshot
+from monitor.incidents.incident import Incident
+from monitor.outcomes.watermarks import settle_of
+from monitor.outputs.account.schema import Reading
+from monitor.outputs.incidents.course import course_around, margin_of, view_of
+from monitor.times import FOREVER, NEVER
+
+
+class Courses:
+    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
+        self._snapshot, self._config = snapshot, snapshot().config
+        self.by_id: dict[str, list[Reading]] = {}
+        self._taken: dict[str, int] = {}
+        """The clock when it last was."""
+
+    def see(self, incidents: Iterable[Incident], clock: int = FOREVER) -> None:
+        """Without a clock, the replay is over."""
+        snapshot = cache(self._snapshot)
+        for incident in incidents:
+            taken, whole = self._taken.get(incident.id, NEVER), self._whole_at(incident)
+            fading = max(taken, incident.start) + self._config.history // 4
+            if taken < whole and clock >= min(whole, fading):
+                before, now = self.by_id.get(incident.id, []), course_around(snapshot(), incident)
+                gone = [one for one in before if not now or one.end < now[0].end]
+                self.by_id[incident.id], self._taken[incident.id] = gone + now, clock
+
+    def _whole_at(self, incident: Incident) -> int:
+        """When all that its chart shows has settled."""
+        if incident.end is None:
+            return FOREVER
+        settle = settle_of(self._config.model(incident.model), view_of(incident))
+        return incident.end + margin_of(incident, incident.end) + settle

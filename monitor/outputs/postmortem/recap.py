@@ -1,0 +1,139 @@
+"""One model over a whole replay, in a few sentences that never take no verdict for a good one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from monitor.baselines.attempts import Attempt
+from monitor.baselines.snapshot import Model, Snapshot
+from monitor.config import ModelConfig
+from monitor.outcomes.watermarks import VIEWS
+from monitor.outputs.account.moment import documents, take
+from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.words import bounded, moment, percent, ratio, sentences, when
+from monitor.outputs.incidents.schema import IncidentAccount, IncidentFacts
+from monitor.outputs.postmortem.models import Followed
+from monitor.report import Condition
+
+
+@dataclass(frozen=True)
+class Recap:
+    name: str
+    span: tuple[datetime, datetime]
+    condition: Condition
+    """At its last prediction."""
+    findings: str
+    """How many incidents it had, and for how much of the time it could be judged."""
+    figures: str
+    notes: list[str]
+    incidents: list[IncidentAccount]
+    course: list[Reading]
+    """Over the whole replay; of many classes, their macro average."""
+    settings: ModelConfig
+
+
+def recap(
+    snapshot: Snapshot,
+    name: str,
+    followed: Followed,
+    accounts: list[IncidentAccount],
+    attempts: Mapping[int, Attempt],
+) -> Recap:
+    model, incidents = snapshot.models.get(name), [account.incident for account in accounts]
+    # A model that fell silent long ago may have made room for another.
+    first = min(followed.first, model.first_prediction) if model else followed.first
+    last = model.last_prediction if model else max(followed.busy, default=first)
+    latest = [
+        reading
+        for view in VIEWS
+        if view in followed.latest
+        for reading in documents([take(followed.latest[view][0], [followed.latest[view][1]])])
+    ]
+    reading = next((one for one in latest if one.precision and one.view != "live"), None)
+    lacking = _no_baseline(model, attempts)
+    return Recap(
+        name,
+        (moment(first), moment(last)),
+        _condition(followed, incidents, learning=bool(lacking)),
+        sentences(_count(incidents, followed), lacking or _coverage(followed)),
+        _figures(reading or latest[-1]) if latest else "",
+        [f"{text} First seen at {when(moment(end))}." for text, end in followed.notes.items()],
+        accounts,
+        _course(followed),
+        snapshot.config.model(name),
+    )
+
+
+def _condition(
+    followed: Followed, incidents: Sequence[IncidentFacts], *, learning: bool
+) -> Condition:
+    if severities := {one.severity for one in incidents if one.is_open}:
+        return "page" if "page" in severities else "ticket"
+    if learning:
+        return "learning"
+    last = max(followed.busy, default=followed.first)
+    return "ok" if last in followed.judged or last in followed.guessed else "unknown"
+
+
+def _count(incidents: Sequence[IncidentFacts], followed: Followed) -> str:
+    if not incidents:
+        return "No incidents." if followed.judged or followed.guessed else "Nothing was judged."
+    severities = [one.severity for one in incidents]
+    counts = [
+        f"{count:,} {severity}{'s' * (count > 1)}"
+        for severity in ("page", "ticket")
+        if (count := severities.count(severity))
+    ]
+    still = sum(one.is_open for one in incidents)
+    return f"Incidents: {' and '.join(counts)}{f', {still:,} still open' if still else ''}."
+
+
+def _no_baseline(model: Model | None, attempts: Mapping[int, Attempt]) -> str:
+    if model is None or model.baselines[model.eras[-1]][0]:
+        return ""
+    attempt = attempts.get(model.series[0])
+    return sentences("There is no baseline to compare with.", attempt.describe() if attempt else "")
+
+
+def _coverage(followed: Followed) -> str:
+    judged, source = followed.judged, "Outcomes"
+    if not judged:
+        judged, source = followed.guessed, "Predictions alone, which show only some faults,"
+    if not judged:
+        return "No window had enough usable outcomes for a verdict."
+    later = {end for end in followed.busy if end >= min(judged)} or judged
+    share = len(later & judged) / len(later)
+    part = "" if share == 1 else f", for {percent(share)} of the time"
+    return f"{source} gave verdicts from {when(moment(min(judged)))} on{part}."
+
+
+def _figures(reading: Reading) -> str:
+    averaged = ", averaged over the classes" if reading.average else ""
+    window = f"The {reading.window} up to {when(reading.end)}"
+    if reading.view == "live":
+        flagged = "" if reading.flagged is None else f", {reading.flagged:,} flagged"
+        return f"{window}: {reading.predictions:,} predictions{flagged}; precision is unknown."
+    return sentences(
+        f"{window}{averaged}: {reading.predictions:,} predictions; {'; '.join(_rates(reading))}.",
+        f"Its verdict is `{reading.verdict}`, with no harm established."
+        if reading.is_finding and not reading.harmful and reading.verdict != "both"
+        else "",
+    )
+
+
+def _rates(reading: Reading) -> Iterator[str]:
+    for name in ("precision", "recall"):
+        now, then = getattr(reading, name), getattr(reading.then, name)
+        against = "" if then is None else f", baseline {ratio(then)}"
+        yield f"{name} {bounded(now) if now else 'unknown'}{against}"
+
+
+def _course(followed: Followed) -> list[Reading]:
+    """In the view with the most outcomes, and its shortest window that leaves no time out."""
+    course: list[Reading] = []
+    for view in VIEWS:
+        kept = (one for key, one in sorted(followed.courses.items()) if key[0] == view)
+        course = documents(next((one.points for one in kept if one.points), []))
+        if any(reading.precision for reading in course):
+            break
+    return course

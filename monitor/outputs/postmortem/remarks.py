@@ -1,0 +1,38 @@
+"""What a replay says of its input."""
+
+from collections.abc import Iterator, Mapping
+
+from monitor.baselines.attempts import Attempt
+from monitor.baselines.snapshot import Snapshot
+from monitor.counts.cells import segment_of
+from monitor.outputs.account.words import printable
+
+
+def loose_ends(snapshot: Snapshot, attempts: Mapping[int, Attempt]) -> Iterator[str]:
+    """What kept a replay from saying more."""
+    for name in snapshot.config.models.keys() - snapshot.models.keys():
+        seen = ", ".join(map(printable, list(snapshot.models)[:10]))
+        yield f"No prediction is of the configured model {name}; the events have {seen}"
+    for name, model in snapshot.models.items():
+        found = {snapshot.segment_names[segment_of(series)][0] for series in model.series}
+        for field in set(snapshot.config.model(name).segments) - found:
+            yield f"{printable(name)}: no prediction has the segment field {field}"
+        attempt = attempts.get(model.series[0])
+        if attempt and not any(baselines[0] for baselines in model.baselines.values()):
+            yield (
+                f"{printable(name)} has no baseline, and so no verdict. {attempt.describe()} "
+                "In a config, give one or shorten that span, as with `baseline: {learn: 2h}`."
+            )
+
+
+def summary(events: Mapping[str, int], join: Mapping[str, int], waiting: int) -> str:
+    """What became of a replay's events."""
+    odd = {
+        "repeated predictions": join["duplicate_predictions"],
+        "outcomes outside the horizon": join["late_outcomes"],
+        "outcomes with another model's label": join["foreign_outcomes"],
+        "outcomes that matched no prediction": join["unmatched_outcomes"] + waiting,
+        "refused outcomes": join["refused_outcomes"],
+    }
+    skipped = "".join(f"; {name}: {count:,}" for name, count in odd.items() if count)
+    return f"Read {events['prediction']:,} predictions and {events['outcome']:,} outcomes{skipped}"
