@@ -26,7 +26,7 @@ def flat(text):
 def test_a_quiet_stream_is_a_few_lines(tmp_path):
     printed = replay(tmp_path, {"m": [(12, HEALTHY)]}, "--fail-on", "ticket").stdout
     assert len(printed.splitlines()) <= 4
-    assert "m: 2027-01-01T00:00Z to 2027-01-01T11:59Z; status at the end: ok" in printed
+    assert "m: 2024-01-01T00:00Z to 2024-01-01T11:59Z; status at the end: ok" in printed
     assert "No incidents." in printed
     assert re.search(r"precision 0\.7\d \(.*\), baseline 0\.75", flat(printed))
 
@@ -37,8 +37,15 @@ def test_without_outcomes_a_replay_does_not_pass_for_a_clean_bill(tmp_path):
     assert "precision is unknown" in printed
 
 
+def test_rows_without_times_get_figures_and_no_dates(tmp_path):
+    rows = [("m", "", 1, 1), ("m", "", 1, 0), ("m", "", 0, 0)]
+    printed = flat(replay(tmp_path, {}, config={}, more_rows=rows).stdout)
+    assert "All rows: 3 predictions; precision 0.50" in printed
+    assert "1970" not in printed
+
+
 def test_a_note_on_the_labelling_is_printed_once(tmp_path):
-    rows = [("m", f"2027-01-01T0{n % 4}:10Z", 0, "" if n % 7 else 1) for n in range(4000)]
+    rows = [("m", f"2024-01-01T0{n % 4}:10Z", 0, "" if n % 7 else 1) for n in range(4000)]
     assert flat(replay(tmp_path, {}, more_rows=rows).stdout).count("set `missing`") == 1
 
 
@@ -46,9 +53,9 @@ def test_each_incident_is_printed_once_in_its_final_state(tmp_path):
     models = {"over": BROKEN, "rare": [(6, HEALTHY), (8, RARER)]}
     over, rare = incidents(tmp_path, models)
     assert (over["model"], over["cause"], over["severity"]) == ("over", "model_change", "page")
-    assert "2027-01-01T07" <= over["end"] <= "2027-01-01T10"
+    assert "2024-01-01T07" <= over["end"] <= "2024-01-01T10"
     assert (rare["cause"], rare["severity"], rare["end"]) == ("prior_shift", "ticket", None)
-    assert rare["figures"]["end"] == "2027-01-01T14:00:00Z"
+    assert rare["figures"]["end"] == "2024-01-01T14:00:00Z"
     printed = flat(replay(tmp_path, models).stdout)
     for one in map(IncidentDocument.model_validate, (over, rare)):
         assert printed.count(one.id) == printed.count(one.story.what) == 1
@@ -78,7 +85,7 @@ def test_a_report_tells_an_incident_whose_counts_are_long_gone(tmp_path):
 def test_a_report_says_why_there_is_no_baseline(tmp_path):
     replay(tmp_path, {"m": [(2, HEALTHY)]}, "--html", tmp_path / "report.html", config={})
     page = (tmp_path / "report.html").read_text()
-    assert "The baseline is learned from 2027-01-01T00:00:00Z to 2027-01-02" in page
+    assert "The baseline is learned from 2024-01-01T00:00:00Z to 2024-01-02" in page
     assert "No incidents" not in page
 
 
@@ -104,7 +111,7 @@ def test_the_lines_that_accept_an_incident_make_it_the_usual(tmp_path):
 
 
 def test_the_lines_that_exclude_an_incident_keep_the_spans_that_the_model_inherits(tmp_path):
-    first = {"from": "2027-01-01T04:00Z", "to": "2027-01-01T08:00Z", "why": "a drill: #1"}
+    first = {"from": "2024-01-01T04:00Z", "to": "2024-01-01T08:00Z", "why": "a drill: #1"}
     config = CONFIG | {"defaults": {"baseline": RATES}, "models": {"m-*": {"exclude": [first]}}}
     models = {"m-eu": BROKEN * 2}
     (excluding,) = pasted(tmp_path, models, config)

@@ -33,6 +33,8 @@ def cause(incident: IncidentFacts, binary: bool, tolerance: float) -> str:
         case "prior_shift":
             fits = reading and reading.verdict == "prior_shift"
             figure = _prevalence(reading if fits else judged, tolerance)
+            if judged and any(moved_rates(judged, binary, tolerance).values()):
+                return f"The class mix moved{figure}. The error rates were off the baseline's too."
             return f"The class mix moved{figure}. No model change was established."
         case "population_shift":
             return (
@@ -52,9 +54,10 @@ def remedy(incident: IncidentFacts) -> str:
     """Empty once it is over."""
     if not incident.is_open or incident.excluded:
         return ""
-    accept = "If it is here to stay, accept it as the new usual."
+    # No baseline lifts a model over its floor.
+    accept = "" if incident.floors else "If it is here to stay, accept it as the new usual."
     if field := incident.figures and incident.figures.segment_mix:
-        return f"Find out why the mix of {field} moved. {accept}"
+        return sentences(f"Find out why the mix of {field} moved.", accept)
     match incident.cause:
         case "model_change" | "both" if incident.gradual:
             return "Plan to retrain, and look for a feature that has drifted."
@@ -95,12 +98,11 @@ def _model(incident: IncidentFacts, reading: Reading | None, binary: bool, toler
     moved = moved_rates(reading, binary, tolerance)
     signs = [text for text, far in moved.items() if far] or list(moved)
     signs += filter(None, [ranking_lost(reading, tolerance)])
-    # The headline has said so.
-    signs = [text for text in signs if not text.startswith("recall fell")] or signs
     # A prior shift moves calibration too, so beside one it says nothing of the model.
     scores = reading.calibration
     if not signs and incident.cause == "model_change" and scores and scores.side_of(1):
         signs = [
             f"there were {multiple(scores.value)} times the positives that its scores foretold"
         ]
+    signs = [text for text in signs if not text.startswith("recall fell")]  # The headline has it.
     return f"{changed}: {listed(signs)}." if signs else f"{changed}."

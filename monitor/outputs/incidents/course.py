@@ -38,9 +38,9 @@ def course_around(snapshot: Snapshot, incident: Incident) -> list[Reading]:
 
 
 def _shortest(snapshot: Snapshot, incident: Incident, end: int) -> int:
-    """A window with enough flags, unless that would dilute the incident."""
+    """A window with enough flags, unless that would blur the incident's start and end."""
     figures = incident.figures or {"flagged": 0, "window": "0s"}
     wanted = parse_duration(figures["window"]) * _ENOUGH_FLAGS // (figures["flagged"] or 1)
     shortest, *longer = window_lengths(snapshot.config)
-    fitting = [shortest, *(length for length in longer if length <= end - incident.start)]
+    fitting = [shortest, *(length for length in longer if 4 * length <= end - incident.start)]
     return next((length for length in fitting if length >= wanted), fitting[-1])

@@ -34,7 +34,8 @@ def figure_rows(incident: IncidentFacts) -> Iterator[Row]:
         yield from _row("false positive rate", then.fpr, reading.fpr, percent)
     if reading.roc_auc:
         yield from _row("ROC AUC", then.roc_auc, reading.roc_auc, ratio)
-    if reading.calibration:
+    # A prior shift moves calibration too, so beside one it says nothing of the model.
+    if reading.calibration and incident.cause not in ("prior_shift", "both"):
         yield from _row("calibration", 1, reading.calibration, multiple)
     usual_rate = baseline_flag_rate(reading)
     usual_text = "" if usual_rate is None else percent(usual_rate)

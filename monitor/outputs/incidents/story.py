@@ -6,14 +6,23 @@ its own bounds show it.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import timedelta
 
 from monitor.config import Config, ModelConfig
-from monitor.outputs.account.figures import baseline_flag_rate, flag_rate_went, ranking_lost, went
+from monitor.outputs.account.figures import (
+    baseline_flag_rate,
+    flag_rate_went,
+    ranking_lost,
+    went,
+    within,
+)
 from monitor.outputs.account.schema import Reading
 from monitor.outputs.account.words import bounded, listed, ratio, roughly, sentences, when
 from monitor.outputs.incidents.causes import cause, remedy
 from monitor.outputs.incidents.schema import IncidentFacts, IncidentStory
 
+_SLACK = timedelta(hours=1)
+"""Old counts are kept by the hour."""
 _ENDINGS = {
     "recovered": "",
     "faded": "It was closed because no window had shown it for a day.",
@@ -95,6 +104,8 @@ def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) 
         # A prior shift leaves recall alone, so there a gap from the baseline is no part of it.
         if side < 0 and (incident.cause != "prior_shift" or "recall" in incident.floors):
             moves["recall"] = went(reading.recall, then.recall)
+    if now and len(moves) > 1 and within(now.value, now.value, then.precision or 0, tolerance):
+        del moves["precision"]  # A trifle must not lead.
     if moves:
         (name, move), *others = moves.items()
         joint = ", but" if move.startswith("rose") else ", and"
@@ -160,8 +171,9 @@ def _caveats(incident: IncidentFacts) -> Iterator[str]:
         yield "These figures rest on predictions alone, without outcomes."
     elif reading.flags_alone:
         yield "Recall is unknown, since only the outcomes of flags could be used."
-    if reading.end < (incident.end or reading.end):
-        yield f"The figures go up to {when(reading.end)}."
+    first = reading.end - timedelta(milliseconds=reading.length)
+    if first - incident.start > _SLACK or (incident.end or reading.end) - reading.end > _SLACK:
+        yield f"The figures cover only {when(first)} to {when(reading.end)}."
     if incident.where and not incident.segment:
         fields = listed(list(dict.fromkeys(part.field for part in incident.where)))
         yield f"The figures are of all cases, whatever their {fields}."

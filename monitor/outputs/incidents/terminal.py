@@ -36,8 +36,12 @@ def stamp(time: datetime) -> str:
 
 def title(incident: IncidentDocument) -> str:
     severity = click.style(f"{incident.severity:<6}", fg=_COLOURS[incident.severity], bold=True)
-    span = f"{stamp(incident.start)} to {stamp(incident.end) if incident.end else 'now'}"
-    state = ", excluded" if incident.excluded else ", open" if incident.is_open else ""
+    span = (
+        f"{stamp(incident.start)} to {stamp(incident.end)}"
+        if incident.end
+        else f"open since {stamp(incident.start)}"
+    )
+    state = ", excluded" if incident.excluded else ""
     about = f"{incident.model}: {cause_name(incident)}, {span}{state}  [{incident.id}]"
     return f"{severity} {printable(about)}"
 

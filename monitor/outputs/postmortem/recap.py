@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import timedelta
 
 from monitor.baselines.attempts import Attempt
 from monitor.baselines.snapshot import Model, Snapshot
@@ -12,6 +12,7 @@ from monitor.outputs.account.moment import documents, take
 from monitor.outputs.account.schema import Reading
 from monitor.outputs.account.words import bounded, moment, percent, ratio, sentences, when
 from monitor.outputs.incidents.schema import IncidentAccount, IncidentFacts
+from monitor.outputs.incidents.terminal import stamp
 from monitor.outputs.postmortem.models import Followed
 from monitor.report import Condition
 
@@ -19,7 +20,7 @@ from monitor.report import Condition
 @dataclass(frozen=True)
 class Recap:
     name: str
-    span: tuple[datetime, datetime]
+    span: str
     condition: Condition
     """At its last prediction."""
     findings: str
@@ -42,6 +43,7 @@ def recap(
     model, incidents = snapshot.models.get(name), [account.incident for account in accounts]
     # A model that fell silent long ago may have made room for another.
     first = min(followed.first, model.first_prediction) if model else followed.first
+    # Rows without times are all counted at 0.
     last = model.last_prediction if model else max(followed.busy, default=first)
     latest = [
         reading
@@ -50,13 +52,13 @@ def recap(
         for reading in documents([take(followed.latest[view][0], [followed.latest[view][1]])])
     ]
     reading = next((one for one in latest if one.precision and one.view != "live"), None)
-    lacking = _no_baseline(model, attempts)
+    lacking = _no_baseline(model, attempts if last else {})
     return Recap(
         name,
-        (moment(first), moment(last)),
+        f"{stamp(moment(first))} to {stamp(moment(last))}" if last else "no times",
         _condition(followed, incidents, learning=bool(lacking)),
         sentences(_count(incidents, followed), lacking or _coverage(followed)),
-        _figures(reading or latest[-1]) if latest else "",
+        _figures(reading or latest[-1], incidents, dated=bool(last)) if latest else "",
         [f"{text} First seen at {when(moment(end))}." for text, end in followed.notes.items()],
         accounts,
         _course(followed),
@@ -107,9 +109,12 @@ def _coverage(followed: Followed) -> str:
     return f"{source} gave verdicts from {when(moment(min(judged)))} on{part}."
 
 
-def _figures(reading: Reading) -> str:
+def _figures(reading: Reading, incidents: Sequence[IncidentFacts], *, dated: bool) -> str:
     averaged = ", averaged over the classes" if reading.average else ""
-    window = f"The {reading.window} up to {when(reading.end)}"
+    window = f"The {reading.window} up to {when(reading.end)}" if dated else "All rows"
+    start = reading.end - timedelta(milliseconds=reading.length)
+    if any(one.end is None or one.end > start for one in incidents):
+        window += ", incidents included"
     if reading.view == "live":
         flagged = "" if reading.flagged is None else f", {reading.flagged:,} flagged"
         return f"{window}: {reading.predictions:,} predictions{flagged}; precision is unknown."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from monitor.outputs.account.words import printable
-from monitor.outputs.incidents.terminal import brief_lines, stamp, wrapped
+from monitor.outputs.incidents.terminal import brief_lines, wrapped
 from monitor.outputs.postmortem.recap import Recap
 
 
@@ -15,7 +15,7 @@ def recap_lines(recaps: Sequence[Recap]) -> Iterator[str]:
     for incident in sorted(incidents, key=lambda one: one.start):
         yield from [*brief_lines(incident), ""]
     for recap in recaps:
-        name, span = click.style(printable(recap.name), bold=True), map(stamp, recap.span)
-        yield f"{name}: {' to '.join(span)}; status at the end: {recap.condition}"
+        name = click.style(printable(recap.name), bold=True)
+        yield f"{name}: {recap.span}; status at the end: {recap.condition}"
         for text in (recap.findings, recap.figures, *recap.notes):
             yield from wrapped(text, "  ")
