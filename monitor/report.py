@@ -14,10 +14,10 @@ has no baseline yet; no window has a verdict; or all is well."""
 
 @dataclass(frozen=True)
 class Advice:
-    """The threshold that meets `min_precision` with the most recall at today's prevalence."""
+    """The threshold that meets `min_precision` and `min_recall` at today's prevalence."""
 
     reachable: bool
-    """If not, the rest describes the most precise threshold there is."""
+    """If not, the rest describes the threshold that comes nearest, precision first."""
     threshold: float
     precision: tuple[float, float, float]
     """Value, lower and upper bound."""

@@ -43,7 +43,7 @@ def statuses(
         conditions: dict[Condition, bool] = {
             "page": (model.name, "page") in severities,
             "ticket": (model.name, "ticket") in severities,
-            "silent": _is_silent(snapshot, model),
+            "silent": is_silent(snapshot, model),
             "learning": baseline is None,
             "unknown": model.name not in judged,
             "ok": True,
@@ -62,7 +62,7 @@ def statuses(
     return found
 
 
-def _is_silent(snapshot: Snapshot, model: Model) -> bool:
+def is_silent(snapshot: Snapshot, model: Model) -> bool:
     """A model that predicts rarely is silent only once it has missed many predictions."""
     last, series = model.last_prediction, np.array(model.series[:1])
     if (silence := model.timing.live - last) <= HOUR:

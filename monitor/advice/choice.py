@@ -24,17 +24,29 @@ def for_precision(
 
     A threshold whose precision merely looks on target misses it on fresh data half the time.
     """
-    # Recall only grows at a positive's score, so no other threshold can be best.
-    scores = np.unique(cases.score[cases.positive])[::-1]
-    spaced = np.linspace(0, len(scores) - 1, min(len(scores), _MOST_CANDIDATES))
-    candidates = scores[spaced.round().astype(int)]
-    one_sided = 2 * confidence - 1
+    candidates, one_sided = _candidates(cases), 2 * confidence - 1
     lower = Curve.of(cases, candidates).precision_interval(prevalence, one_sided)[:, 1]
     measured = Curve.of(held_out, candidates)
     confirmed = measured.precision(None if prevalence is None else prevalence[0]) >= target
     passing = np.flatnonzero((lower >= target) & confirmed)
     best = passing[-1] if len(passing) else np.nan_to_num(lower).argmax()
     return Choice(measured[[best]], bool(len(passing)))
+
+
+def for_recall(cases: Scored, held_out: Scored, target: float, confidence: float) -> Choice:
+    """The highest threshold at which recall is surely on target, or else the lowest."""
+    candidates = _candidates(cases)
+    lower = Curve.of(cases, candidates).recall_interval(2 * confidence - 1)[:, 1]
+    measured = Curve.of(held_out, candidates)
+    passing = np.flatnonzero((lower >= target) & (measured.recall >= target))
+    return Choice(measured[[passing[0] if len(passing) else -1]], bool(len(passing)))
+
+
+def _candidates(cases: Scored) -> Floats:
+    """Recall only grows at a positive's score, so no other threshold can be best."""
+    scores: Floats = np.unique(cases.score[cases.positive])[::-1]
+    spaced = np.linspace(0, len(scores) - 1, min(len(scores), _MOST_CANDIDATES))
+    return scores.take(spaced.round().astype(int))
 
 
 def for_capacity(cases: Scored, flag_rate: float, prevalence: float | None) -> Choice:

@@ -5,18 +5,21 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from monitor.advice.choice import cost_per_case, for_capacity, for_costs, for_precision
+from monitor.advice.choice import cost_per_case, for_capacity, for_costs, for_precision, for_recall
 from monitor.advice.curve import Curve, Scored
 from monitor.errors import InputError
 from monitor.stats.arrays import Floats
 
+ONE_GOAL = "give one goal: a precision, a recall or both; a capacity; or the two costs"
+
 
 class Goal(BaseModel):
-    """At most one of a precision, a capacity and a pair of costs. With none, only the curve."""
+    """Floors, a capacity or a pair of costs. With none of them, only the curve."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     precision: float | None = Field(None, gt=0, le=1)
+    recall: float | None = Field(None, gt=0, le=1)
     capacity: float | None = Field(None, gt=0, description="Reviews a day.")
     false_alarm_cost: float | None = Field(None, gt=0)
     miss_cost: float | None = Field(None, gt=0)
@@ -28,10 +31,13 @@ class Goal(BaseModel):
     def _one_goal(self) -> Self:
         if (self.false_alarm_cost is None) != (self.miss_cost is None):
             raise ValueError("give the costs of both a false alarm and a miss")
-        goals = sum(goal is not None for goal in (self.precision, self.capacity, self.miss_cost))
-        if goals > 1 or not (goals or self.curve):
-            raise ValueError("give one goal: a precision, a capacity, or the two costs")
+        if sum(map(bool, (self.precision or self.recall, self.capacity, self.miss_cost))) > 1:
+            raise ValueError(ONE_GOAL)
         return self
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.precision or self.recall or self.capacity or self.miss_cost or self.curve)
 
 
 def advise(
@@ -47,8 +53,8 @@ def advise(
     """`prevalence` is today's interval. For `multiclass`, a positive is a right prediction."""
     if goal.prevalence:
         prevalence = np.full(3, goal.prevalence)
-    if multiclass and prevalence is not None:
-        raise InputError("a prevalence can only be set for two classes")
+    if multiclass and (prevalence is not None or goal.recall):
+        raise InputError("a prevalence or a recall can only be set for two classes")
     per_day, share = goal.per_day or per_day, None if prevalence is None else float(prevalence[0])
     parts = (cases, held_out) if held_out else cases.halves()
     if any(part.positive.all() or not part.positive.any() for part in parts):
@@ -60,6 +66,8 @@ def advise(
     choice = None
     if goal.precision:
         choice = for_precision(*parts, goal.precision, prevalence, confidence)
+    elif goal.recall:
+        choice = for_recall(*parts, goal.recall, confidence)
     elif goal.capacity:
         if not per_day:
             raise InputError("a capacity needs the number of predictions a day; give --per-day")
@@ -75,11 +83,17 @@ def advise(
     recall_scale = own if multiclass else 1
     if choice:
         point, flag_rate = choice.point, choice.point.flag_rate(share).item()
+        recall = point.recall_interval(confidence)[0] * recall_scale
+        # No threshold that meets the precision has more recall than this one.
+        short = bool(goal.precision and goal.recall and choice.met and recall[1] < goal.recall)
         advice |= {
             "threshold": point.threshold.item(),
-            "met": choice.met,
+            "met": choice.met and not short,
+            "floors_conflict": short,
+            "target_precision": goal.precision,
+            "target_recall": goal.recall,
             "precision": _interval(point.precision_interval(prevalence, confidence)[0]),
-            "recall": _interval(point.recall_interval(confidence)[0] * recall_scale),
+            "recall": _interval(recall),
             "flags": round((point.tp + point.fp).item()),
             "cases": round((point.tp + point.fp + point.fn + point.tn).item()),
             "flag_rate": flag_rate,

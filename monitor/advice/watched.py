@@ -13,14 +13,16 @@ from monitor.bands import EDGES, NO_SCORE
 from monitor.baselines.baseline import Baseline
 from monitor.baselines.eras import clip
 from monitor.baselines.snapshot import Snapshot
+from monitor.config import ModelConfig
 from monitor.errors import InputError
 from monitor.evaluate.reading import ESTIMATES, VERDICTS, Readings
 from monitor.report import Advice
-from monitor.stats.arrays import Floats, ratio
-from monitor.times import DAY
+from monitor.stats.arrays import Floats, ratio, total_by
+from monitor.times import DAY, format_duration
 
 _TIGHT = 2.5
 """The most that the upper bound of a usable prevalence may be, over its lower one."""
+_PAST = {"incident", "exclude"}
 _OUTDATING = {"model_change", "both", "population_shift"}
 
 
@@ -30,6 +32,9 @@ class _Seen(NamedTuple):
     verdict: str
     prevalence: Floats
     per_day: float
+    end: int
+    mixed: bool
+    """Whether it averages over the start of a change, or over an incident that has closed."""
 
 
 def advise_model(
@@ -39,16 +44,23 @@ def advise_model(
     return _advise(snapshot, name, _by_model(snapshot, readings, {name})[name], goal)
 
 
+def with_floors(goal: Goal, settings: ModelConfig) -> Goal:
+    """The model's floors stand in for a precision or a recall that is not given."""
+    if not (goal.is_empty or goal.precision or goal.recall):
+        return goal
+    recall = goal.recall or (settings.min_recall if settings.binary else None)
+    precision = goal.precision or settings.min_precision
+    return goal.model_copy(update={"precision": precision or None, "recall": recall or None})
+
+
 def advise_for_floors(snapshot: Snapshot, readings: Iterable[Readings]) -> dict[str, Advice]:
-    floors = {
-        name: floor
-        for name in snapshot.models
-        if (floor := snapshot.config.model(name).min_precision)
-    }
+    none = Goal()
+    goals = {name: with_floors(none, snapshot.config.model(name)) for name in snapshot.models}
+    floors = {name: goal for name, goal in goals.items() if not goal.is_empty}
     found = {}
     for name, seen in _by_model(snapshot, readings, set(floors)).items():
         with suppress(InputError):
-            advice = _advise(snapshot, name, seen, Goal(precision=floors[name]))
+            advice = _advise(snapshot, name, seen, floors[name])
             if advice["precision"] and advice["prevalence"]:
                 precision, recall = (tuple(advice[key].values()) for key in ("precision", "recall"))
                 rest = advice["flag_rate"], advice["prevalence"]
@@ -71,17 +83,36 @@ def _advise(snapshot: Snapshot, name: str, seen: list[_Seen], goal: Goal) -> dic
             f"the {cause} changed, so the baseline cannot say what another threshold would do; "
             "use `threshold FILE` on recent cases"
         )
-    prevalence = _todays_prevalence(seen) if binary and not goal.prevalence else None
+    today = _with_todays_prevalence(seen) if binary and not goal.prevalence else None
     per_day = next((one.per_day for one in sorted(seen, key=lambda s: abs(s.window - DAY))), None)
     confidence = snapshot.config.confidence
-    return advise(
+    advice = advise(
         cases,
         goal,
-        prevalence=prevalence,
+        prevalence=today.prevalence if today else None,
         per_day=per_day,
         multiclass=not binary,
         confidence=confidence,
     )
+    if today:
+        advice["prevalence_from"] = {"window": format_duration(today.window), "view": today.view}
+    if binary and "threshold" in advice:
+        served = _as_served(baseline, advice["prevalence"], goal.per_day or per_day)
+        advice["current"] = {"threshold": model.eras[-1].threshold} | served
+    return advice
+
+
+def _as_served(baseline: Baseline, prevalence: float, per_day: float | None) -> dict[str, Any]:
+    """What the baseline's own predictions would give, to set beside another threshold."""
+    sample = baseline.sample[baseline.sample.label >= 0]
+    table = total_by((2, 2), (sample.predicted, sample.label), sample.weighted)
+    false, true = (table[1] / table.sum(0) * [1 - prevalence, prevalence]).tolist()
+    return {
+        "precision": true / (true + false) if true + false else None,
+        "recall": true / prevalence,
+        "flag_rate": true + false,
+        "flags_per_day": per_day and (true + false) * per_day,
+    }
 
 
 def _cases(baseline: Baseline, binary: bool) -> Scored:
@@ -99,8 +130,8 @@ def _cases(baseline: Baseline, binary: bool) -> Scored:
     )
 
 
-def _todays_prevalence(seen: list[_Seen]) -> Floats:
-    """From the most recent reading that is sure enough, or else from the surest."""
+def _with_todays_prevalence(seen: list[_Seen]) -> _Seen:
+    """The most recent reading that is sure enough, or else the surest."""
     known = [one for one in seen if one.prevalence[0] >= 0 and one.verdict != "unconfirmed_shift"]
 
     def outdated(one: _Seen) -> bool:
@@ -115,11 +146,15 @@ def _todays_prevalence(seen: list[_Seen]) -> Floats:
     if not usable:
         raise InputError("today's prevalence is not known, or is zero; give one")
 
-    def rank(one: _Seen) -> tuple[float, int, bool]:
-        width = ratio(one.prevalence[2], one.prevalence[1], np.inf).item()
-        return max(width, _TIGHT), one.window, one.view != "live"
+    latest = max(one.end for one in seen)
 
-    return min(usable, key=rank).prevalence
+    def rank(one: _Seen) -> tuple[bool, bool, float, int, bool]:
+        width = ratio(one.prevalence[2], one.prevalence[1], np.inf).item()
+        old = latest - one.end > one.window
+        # A live estimate looks sure enough mostly when it runs high, so recent outcomes go first.
+        return old, one.mixed, max(width, _TIGHT), one.window, one.view == "live"
+
+    return min(usable, key=rank)
 
 
 def _by_model(
@@ -137,5 +172,9 @@ def _by_model(
                 prevalence = block.estimates[row, ESTIMATES.index("prevalence")]
                 per_day = float(block.counts[row, 0]) * DAY / length
                 verdict = VERDICTS[block.verdict[row]]
-                seen[name].append(_Seen(block.window, block.view, verdict, prevalence, per_day))
+                notes = {key for key, _ in block.notes.get(row, ())}
+                mixed = block.onset[row] > end - 0.9 * length or bool(notes & _PAST)
+                seen[name].append(
+                    _Seen(block.window, block.view, verdict, prevalence, per_day, end, mixed)
+                )
     return seen

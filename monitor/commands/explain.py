@@ -11,6 +11,7 @@ import click
 @click.option("--window", metavar="DURATION", help="The window.  [default: the most telling]")
 @click.option("--view", type=click.Choice(["settled", "early", "live"]), help="The view.")
 @click.option("--class", "class_", metavar="NAME", help="The class, of three or more.")
+@click.option("--segment", metavar="FIELD=VALUE", help="A segment, in place of the whole model.")
 @click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
 @click.option(
     "-c", "--config", "path", type=click.Path(path_type=Path), help="The daemon's config."
@@ -25,7 +26,7 @@ def explain(
     **query: str | None,
 ) -> None:
     """Ask a running daemon what happened to MODEL."""
-    from monitor.outputs.account.schema import Account
+    from monitor.outputs.account.answers import Account
     from monitor.outputs.account.terminal import account_lines
     from monitor.outputs.client import ask
 

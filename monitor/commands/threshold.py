@@ -11,6 +11,7 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
 @click.command()
 @click.argument("file", type=_FILE, required=False)
 @click.option("--precision", type=float, help="The precision to reach, with the most recall.")
+@click.option("--recall", type=float, help="The recall to keep, with the most precision.")
 @click.option("--capacity", type=float, help="The flags that can be reviewed in a day.")
 @click.option("--false-alarm-cost", type=float, help="With --miss-cost: the cheapest threshold.")
 @click.option("--miss-cost", type=float)
@@ -35,23 +36,26 @@ def threshold(
 ) -> None:
     """Advise a threshold, from a FILE of scored, labelled cases.
 
-    With --model and no FILE, ask a running daemon, which knows today's prevalence.
+    With --model and no FILE, ask a running daemon, which knows today's prevalence. Without a
+    goal it aims for the model's floors.
     """
     import json
 
     from pydantic import ValidationError
 
-    from monitor.advice.goals import Goal
+    from monitor.advice.goals import ONE_GOAL, Goal
     from monitor.config import load_config
     from monitor.logs import set_up_logs
+    from monitor.outputs.account.question import fault_of
     from monitor.outputs.advice import advice_lines
 
     try:
         goal = Goal(**wanted)
     except ValidationError as error:
-        fault = error.errors()[0]
-        option = "".join(f"--{name}: ".replace("_", "-") for name in fault["loc"])
-        raise click.UsageError(option + fault["msg"].removeprefix("Value error, ")) from None
+        name, fault = fault_of(error)
+        raise click.UsageError(f"--{name.replace('_', '-')}: {fault}" if name else fault) from None
+    if file and goal.is_empty:
+        raise click.UsageError(ONE_GOAL)
     set_up_logs()
     if file and not url:
         from monitor.sources.cases import advise_from_files

@@ -14,12 +14,16 @@ def advice_lines(goal: Goal, advice: dict[str, Any]) -> Iterator[str]:
     if "threshold" in advice:
         yield _headline(goal, advice)
         averaging = f", {advice['averaging']}-averaged" if advice["averaging"] else ""
+        current = advice.get("current")
         for name in ("precision", "recall"):
             bounds = "{value:.3f} ({lower:.3f} to {upper:.3f})"
             shown = bounds.format(**advice[name]) if advice[name] else "unknown"
-            yield f"  {name:<11}{shown}{averaging}"
-        daily = f", {advice['flags_per_day']:,.0f} a day" if advice["flags_per_day"] else ""
-        yield f"  flags      {100 * advice['flag_rate']:.3g}% of predictions{daily}"
+            was = f", in place of {current[name]:.3f}" if current and current[name] else ""
+            yield f"  {name:<11}{shown}{averaging}{was}"
+        was = f", in place of {_flags(current)}" if current else ""
+        yield f"  flags      {_flags(advice)}{was}"
+        if current and current["threshold"] is not None:
+            yield f"  threshold  {advice['threshold']:g}, in place of {current['threshold']:g}"
         if advice["prevalence"]:
             yield f"  prevalence {advice['prevalence']:.3g}"
         if "cost_per_prediction" in advice:
@@ -30,12 +34,24 @@ def advice_lines(goal: Goal, advice: dict[str, Any]) -> Iterator[str]:
         yield from _curve(advice)
 
 
+def _flags(of: dict[str, Any]) -> str:
+    daily = f", {of['flags_per_day']:,.0f} a day" if of["flags_per_day"] else ""
+    return f"{100 * of['flag_rate']:.3g}% of predictions{daily}"
+
+
 def _headline(goal: Goal, advice: dict[str, Any]) -> str:
     at, met = advice["threshold"], advice["met"]
-    if goal.precision:
-        if met:
-            return f"Threshold {at} is the lowest that safely reaches precision {goal.precision:g}."
-        return f"No threshold surely reaches precision {goal.precision:g}. The best there is: {at}."
+    floors = {name: advice.get(f"target_{name}") for name in ("precision", "recall")}
+    wanted = " and ".join(f"{name} {floor:g}" for name, floor in floors.items() if floor)
+    if advice.get("floors_conflict"):
+        return f"No threshold surely reaches both {wanted}. The lowest for the precision: {at}."
+    if wanted and not met:
+        return f"No threshold surely reaches {wanted}. The best there is: {at}."
+    if wanted:
+        sure = all(advice[name]["lower"] >= floor for name, floor in floors.items() if floor)
+        which = "lowest" if floors["precision"] else "highest"
+        doubt = "" if sure else ", though the bounds leave room for less"
+        return f"Threshold {at} is the {which} that should reach {wanted}{doubt}."
     if goal.capacity:
         if met:
             return f"Threshold {at} fits {goal.capacity:,g} reviews a day."

@@ -51,7 +51,9 @@ def call(command, *arguments, code=0, env=None):
 def test_explain_prints_the_story_of_the_page(url):
     story = account_of(report(), Question(name="one_country")).story
     printed = " ".join(call(explain, "one_country", "--url", url).split())
-    assert " ".join([story.what, story.why, story.where, story.action]) in printed
+    assert printed.startswith("one_country: page Model change since about 1 Jan 09:0")
+    assert story.action in printed
+    assert " ".join([story.what, story.why, story.where]) in printed
     assert "country=BR 0.73 0.17" in printed
 
 

@@ -1,4 +1,4 @@
-"""What happened to a model, told once for the page, the API, the terminal and the report.
+"""What happened to a model, told once for the page, the API and the terminal.
 
-question → moment → focus → story, trend, segments, details → schema.Account
+question → standpoint → moment → focus → standing, story, trend, details → answers.Account
 """

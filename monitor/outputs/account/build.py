@@ -1,72 +1,140 @@
 """Puts a model's account together."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from monitor.advice.goals import Goal
-from monitor.advice.watched import advise_model
+from monitor.advice.watched import advise_model, with_floors
 from monitor.baselines.eras import clip
 from monitor.baselines.snapshot import Model, Snapshot
+from monitor.counts.cells import segment_of
 from monitor.errors import InputError
 from monitor.evaluate.reading import Readings
 from monitor.labels import canonical
 from monitor.outcomes.batch import SeriesBatch
-from monitor.outcomes.watermarks import has_early_view
+from monitor.outcomes.watermarks import VIEWS, View, has_early_view
 from monitor.outputs.account import details
-from monitor.outputs.account.focus import most_telling, prior_harms
-from monitor.outputs.account.moment import documents, narrowed, readings_at, snapshot_of
+from monitor.outputs.account.answers import Account
+from monitor.outputs.account.focus import most_telling, prior_harms, tells
+from monitor.outputs.account.moment import afresh, documents, narrowed, snapshot_of
 from monitor.outputs.account.question import BadQuestion, Question
-from monitor.outputs.account.schema import Account, Advice, Reading
+from monitor.outputs.account.schema import Advice, Reading
 from monitor.outputs.account.segments import ranked_segments
+from monitor.outputs.account.standing import gravest, since_then, status_of
+from monitor.outputs.account.standpoint import Standpoint, known_by, model_then, standpoint
 from monitor.outputs.account.story import Situation, tell
-from monitor.outputs.account.trend import trend
+from monitor.outputs.account.trend import trend, window_lengths
 from monitor.outputs.account.words import listed, moment
-from monitor.report import Report
+from monitor.outputs.incidents.document import document_of
+from monitor.outputs.incidents.schema import IncidentDocument
+from monitor.report import Condition, Report
+from monitor.status import is_silent
 from monitor.times import format_duration, from_datetime
+
+_LATEST_INCIDENTS = 10
+_MODEL_CHANGES = {"model_change", "both"}
 
 
 def account_of(report: Report, question: Question) -> Account:
     name, report = question.name, narrowed(report, question.name)
     snapshot = snapshot_of(report)
-    question = _checked(snapshot, question)
-    settings, model = snapshot.config.model(name), snapshot.models.get(name)
-    at = question.at if question.at is not None and question.at < report.clock else None
+    question, config = _checked(snapshot, question), snapshot.config
+    settings, model = config.model(name), snapshot.models.get(name)
+    log = [one for one in reversed(report.incidents) if one.model == name]
+    lengths = sorted({*config.windows, question.window or config.windows[0]})
 
-    blocks = readings_at(report, name, at)
-    readings = documents(blocks)
-    focus = most_telling(readings, settings.min_precision, question)
+    @cache
+    def judged(view: View, end: int) -> list[Readings]:
+        recent = model and end <= model.last_prediction + max(config.windows)
+        return afresh(snapshot, model, view, lengths, [end]) if model and recent else []
+
+    def seen_from(point: Standpoint) -> tuple[list[Readings], list[IncidentDocument]]:
+        blocks = [block for view, end in point.ends.items() for block in judged(view, end)]
+        return blocks, [document_of(one, config) for one in known_by(log, point.clock)]
+
+    point = standpoint(report, question)
+    blocks, incidents = seen_from(point)
+    asked = readings = documents(blocks)
+    focus = most_telling(asked, settings.min_precision, question, gravest(incidents))
+    if focus and not point.is_present and question.view is None:
+        # From here on the page is that of its own link, which names the view.
+        point = standpoint(report, question.model_copy(update={"view": focus.view}))
+        blocks, incidents = seen_from(point)
+        readings = documents(blocks)
+    incident = gravest(incidents)
+    if focus and focus.onset and incident and tells(focus, incident) and not focus.noted("recent"):
+        # One change has one start, and the incident's rests on more than one window.
+        focus = focus.model_copy(update={"onset": incident.start})
+
     found: dict[str, Any] = {"threshold": settings.threshold}
     if model and focus:
-        found |= _evidence(snapshot, model, focus, readings) | _advice(snapshot, blocks, focus)
-
-    status = report.models.get(name) if at is None else None
-    situation = Situation(snapshot.config, name, report.clock, at, model, status, readings, focus)
+        found |= _evidence(snapshot, model, focus, readings, question.span)
+        found |= _advice(snapshot, blocks, focus, incidents)
+    then = model and model_then(snapshot, model, point.clock)
+    at = None if point.is_present else question.at or point.clock
+    status = report.models.get(name)
+    situation = Situation(config, name, point.clock, at, then, status, readings, focus, point.ends)
+    story = tell(situation, found.get("advice"))
+    condition = status.condition if status and point.is_present else _condition(snapshot, situation)
+    today = [] if point.is_present else [document_of(one, config) for one in log]
     return Account(
         model=name,
         clock=moment(report.clock),
         at=None if at is None else moment(at),
-        story=tell(situation, found.get("advice"), found.get("target_precision")),
+        as_of=moment(point.clock),
+        status=status_of(situation, condition, incident, story),
+        incidents=_worth_listing(incidents, found.get("trend", [])),
+        since_then=[] if point.is_present else list(since_then(situation, incidents, today)),
+        story=story,
         reading=focus,
-        readings=[reading for reading in readings if not reading.segment],
+        readings=[reading for reading in asked if not reading.segment],
+        span=format_duration(question.span) if question.span else None,
+        windows=[format_duration(length) for length in lengths],
+        views=[view for view in VIEWS if view != "early" or has_early_view(settings)],
         classes=list(settings.classes),
-        confidence=snapshot.config.confidence,
+        confidence=config.confidence,
         min_precision=settings.min_precision,
+        min_recall=settings.min_recall,
         capacity=settings.capacity,
         last_prediction=moment(model.last_prediction) if model else None,
         **found,
     )
 
 
+def _condition(snapshot: Snapshot, situation: Situation) -> Condition:
+    """Of a past time, and apart from incidents."""
+    if situation.model is None or is_silent(snapshot, situation.model):
+        return "silent"
+    if any(one.verdict != "insufficient_data" for one in situation.readings):
+        return "ok"
+    return "unknown" if situation.model.baselines[situation.model.eras[-1]][0] else "learning"
+
+
+def _worth_listing(
+    incidents: list[IncidentDocument], trend: list[Reading]
+) -> list[IncidentDocument]:
+    return [
+        one
+        for number, one in enumerate(incidents)
+        if number < _LATEST_INCIDENTS or one.end is None or (trend and one.end > trend[0].end)
+    ]
+
+
 def _checked(snapshot: Snapshot, question: Question) -> Question:
     """With the class as the config spells it."""
-    settings, windows = snapshot.config.model(question.name), snapshot.config.windows
+    settings, windows = snapshot.config.model(question.name), window_lengths(snapshot.config)
     if question.window not in (None, *windows):
         known = ", ".join(map(format_duration, windows))
         raise BadQuestion(f"window: it must be one of {known}")
     if question.view == "early" and not has_early_view(settings):
         raise BadQuestion("view: `early` exists only where flags settle sooner than the rest")
+    model = snapshot.models.get(question.name)
+    segments = list(_series(snapshot, model))[1:] if model else []
+    if question.segment not in ("", *segments):
+        raise BadQuestion(f"segment: this model has {listed(segments, 10) if segments else 'none'}")
     if question.class_ is None:
         return question
     reported = {canonical(name): name for name in settings.classes[settings.binary :]}
@@ -75,39 +143,55 @@ def _checked(snapshot: Snapshot, question: Question) -> Question:
     return question.model_copy(update={"class_": class_})
 
 
+def _series(snapshot: Snapshot, model: Model) -> dict[str, int]:
+    """The place of each among the model's, by its segment. The whole comes first."""
+    names = (snapshot.segment_names[segment_of(series)] for series in model.series)
+    return {f"{field}={value}" if field else "": n for n, (field, value) in enumerate(names)}
+
+
 def _evidence(
-    snapshot: Snapshot, model: Model, focus: Reading, readings: list[Reading]
+    snapshot: Snapshot, model: Model, focus: Reading, readings: list[Reading], span: int | None
 ) -> dict[str, Any]:
     era, window = clip(model.eras, focus.length, from_datetime(focus.end))
-    settings, baseline = snapshot.config.model(model.name), model.baselines[era][0]
-    batch = SeriesBatch(snapshot.history, settings, model.timing, np.array(model.series[:1]))
-    cells, coarse = batch.cells([window]), window.start < snapshot.history.fine_since
+    place = _series(snapshot, model)[focus.segment]
+    settings, baseline = snapshot.config.model(model.name), model.baselines[era][place]
+    # How a segment's outcomes are weighted depends on its model's, so the two are read together.
+    series = np.unique([model.series[0], model.series[place]])
+    batch = SeriesBatch(snapshot.history, settings, model.timing, series)
+    cells = details.of_last_series(batch, batch.cells([window]))
+    coarse = window.start < snapshot.history.fine_since or bool(focus.segment)
     shown = details.shown_classes(batch, cells, focus)
     return {
         "threshold": era.threshold,
         "baseline_span": baseline and baseline.span and tuple(map(moment, baseline.span)),
-        "trend": trend(snapshot, model, focus, None),
-        "segments": ranked_segments(snapshot, model, era, focus, readings),
+        "trend": trend(snapshot, model, focus, span),
+        "segments": [] if focus.segment else ranked_segments(snapshot, model, era, focus, readings),
         "confusion": details.confusion(batch, window, focus, shown),
         "labels": details.labels(batch, window, cells, shown),
         "scores": details.scores(batch, cells, baseline, focus, coarse=coarse),
     }
 
 
-def _advice(snapshot: Snapshot, blocks: list[Readings], focus: Reading) -> dict[str, Any]:
-    """Aims for the floor, or else to win back what a prior shift took."""
+def _advice(
+    snapshot: Snapshot, blocks: list[Readings], focus: Reading, incidents: list[IncidentDocument]
+) -> dict[str, Any]:
+    """Aims for the floors, or else to win back what a prior shift took."""
     settings, then = snapshot.config.model(focus.model), focus.then.precision
     target = settings.min_precision
-    if not target and then and prior_harms(focus):
+    if not (target or settings.min_recall) and then and prior_harms(focus):
         target = math.floor(then * 100) / 100 or then
+    causes = {one.cause for one in incidents if one.is_open}
     if not settings.binary:
         return {"no_advice": "one threshold does not set the precision of one class among many"}
-    if focus.verdict == "unconfirmed_shift" or focus.harm_is_open:
+    if focus.segment:
+        return {"no_advice": "the threshold is the whole model's"}
+    if focus.verdict == "unconfirmed_shift" or focus.harm_is_open or causes & _MODEL_CHANGES:
         return {"no_advice": "the baseline's scores hold only if the model has not changed"}
-    if focus.verdict == "population_shift":
+    if "population_shift" in {focus.verdict, *causes}:
         return {"no_advice": "the baseline's scores do not stand for today's cases"}
+    goal = with_floors(Goal(precision=target or None), settings).model_copy(update={"curve": True})
     try:
-        advice = advise_model(snapshot, blocks, focus.model, Goal(precision=target, curve=True))
+        advice = advise_model(snapshot, blocks, focus.model, goal)
     except InputError as error:
         return {"no_advice": str(error)}
     return {"advice": Advice.model_validate(advice), "target_precision": target}

@@ -16,6 +16,11 @@ _MOST_CLASSES = 8
 _BINS = 20
 
 
+def of_last_series(batch: SeriesBatch, cells: Cells) -> Cells:
+    """A batch is a model, and perhaps the segment that is in question."""
+    return cells[cells.row == len(batch.series) - 1]
+
+
 def shown_classes(batch: SeriesBatch, cells: Cells, reading: Reading) -> Ints:
     """The class in question and those most confused with it, in the config's order."""
     own = batch.settings.classes.index(reading.class_)
@@ -30,7 +35,7 @@ def confusion(
 ) -> Confusion | None:
     if reading.view == "live":
         return None
-    cells = observe(batch, reading.view, [window]).cells
+    cells = of_last_series(batch, observe(batch, reading.view, [window]).cells)
     shape, index = (batch.classes, batch.classes + 1), (cells.predicted, cells.label + 1)
     table = total_by(shape, index, cells.count)[np.ix_(shown, shown + 1)].astype(int)
     return Confusion(
@@ -47,7 +52,7 @@ def labels(batch: SeriesBatch, window: Window, cells: Cells, shown: Ints) -> lis
         total_by((batch.classes,), (cells.predicted,), counts)
         for counts in (cells.count, cells.count * (cells.label >= 0))
     )
-    delays = batch.history.delays(model_of(batch.series), [(window.start, window.end)])
+    delays = batch.history.delays(model_of(batch.series[:1]), [(window.start, window.end)])
     median, p95 = quantiles(delays, 1, batch.classes, [0.5, 0.95])[:, 0] / SECOND
     return [
         Labels(

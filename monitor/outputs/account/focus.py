@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 from monitor.outcomes.watermarks import VIEWS
 from monitor.outputs.account.question import Question
 from monitor.outputs.account.schema import Reading
+from monitor.outputs.incidents.schema import IncidentFacts
 
 
 class Level(IntEnum):
@@ -25,22 +26,41 @@ class Level(IntEnum):
 
 
 def most_telling(
-    readings: Sequence[Reading], floor: float | None, question: Question | None = None
+    readings: Sequence[Reading],
+    floor: float | None,
+    question: Question | None = None,
+    incident: IncidentFacts | None = None,
 ) -> Reading | None:
     """`readings` are one model's at one time, with at least those of its segments' findings."""
-    whole = [r for r in readings if not r.segment and not r.average]
-    established = [r for r in whole if r.is_finding and r.verdict != "unconfirmed_shift"]
+    segment = question.segment if question else ""
+    own = [r for r in readings if r.segment == segment and not r.average]
+    established = [r for r in own if r.is_finding and r.verdict != "unconfirmed_shift"]
     if question:
-        whole = [
+        own = [
             r
-            for r in whole
+            for r in own
             if question.view in (None, r.view)
             and question.class_ in (None, r.class_)
             and question.window in (None, r.length)
         ]
-    harmed = harmed_segments(readings)
-    open_ = [r for r in whole if not _explained(r, established)]
-    return max(open_ or whole, key=lambda r: rank(r, floor, harmed), default=None)
+    harmed = [] if segment else harmed_segments(readings)
+    telling = {(r.view, r.window, r.class_) for r in readings if incident and tells(r, incident)}
+    # Each is a preference, which gives way where it would leave nothing.
+    own = [r for r in own if (r.view, r.window, r.class_) in telling] or own
+    own = [r for r in own if not incident or r.class_ == incident.class_] or own
+    own = [r for r in own if not r.holds_the_past] or own
+    own = [r for r in own if not _explained(r, established)] or own
+    return max(own, key=lambda r: rank(r, floor, harmed), default=None)
+
+
+def tells(reading: Reading, incident: IncidentFacts) -> bool:
+    if (reading.segment, reading.class_) != (incident.segment, incident.class_):
+        return False
+    if reading.end <= incident.start:
+        return False
+    if incident.cause in ("stable", "insufficient_data"):
+        return reading.view == incident.view
+    return reading.verdict == incident.cause
 
 
 def harmed_segments(readings: Sequence[Reading]) -> list[Reading]:
@@ -52,7 +72,7 @@ def urgency(reading: Reading, floor: float | None, harmed: Sequence[Reading]) ->
     level = _level(reading)
     if any(reading.shares_window(part) and reading.class_ == part.class_ for part in harmed):
         level = max(level, Level.HARM_IN_A_SEGMENT)
-    return level == Level.MODEL_CHANGE, reading.below(floor), level
+    return level == Level.MODEL_CHANGE, reading.below(floor) and not reading.holds_the_past, level
 
 
 def rank(reading: Reading, floor: float | None, harmed: Sequence[Reading]) -> tuple[float, ...]:

@@ -7,12 +7,17 @@ import numpy as np
 from monitor.baselines.snapshot import Snapshot
 from monitor.counts.cells import Cells
 from monitor.evaluate.reading import VERDICTS, Readings
+from monitor.outcomes.watermarks import View
+from monitor.outputs.account.answers import CONDITIONS, Overview, Sparkline, Status, Summary
 from monitor.outputs.account.focus import Level, harmed_segments, most_telling, urgency
 from monitor.outputs.account.moment import documents, snapshot_of, take
-from monitor.outputs.account.schema import Overview, Reading, Sparkline, Summary
-from monitor.outputs.account.story import Situation, headline
+from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.standing import gravest, status_of
+from monitor.outputs.account.story import Situation, plain_figures
 from monitor.outputs.account.words import listed, moment
-from monitor.report import Report
+from monitor.outputs.incidents.document import document_of
+from monitor.outputs.incidents.schema import IncidentDocument
+from monitor.report import Condition, Report
 from monitor.stats.arrays import ratio, total_by
 from monitor.times import ceil_to, from_datetime
 
@@ -23,30 +28,48 @@ _MOST_CLASSES = 20
 
 
 def overview_of(report: Report) -> Overview:
-    snapshot, by_model = snapshot_of(report), defaultdict(list)
+    snapshot, by_model, open_ = snapshot_of(report), defaultdict(list), defaultdict(list)
+    config, found = snapshot.config, []
     for reading in documents(map(_of_note, report.readings)):
         by_model[reading.model].append(reading)
-    config, situations = snapshot.config, []
+    for one in report.incidents:
+        if one.is_open:
+            open_[one.model].append(document_of(one, config))
     for name in sorted({*snapshot.models, *config.models}):
-        focus = most_telling(by_model[name], config.model(name).min_precision)
+        readings, incident = by_model[name], gravest(open_[name])
+        focus = most_telling(readings, config.model(name).min_precision, incident=incident)
         model, status = snapshot.models.get(name), report.models.get(name)
-        situations.append(
-            Situation(config, name, report.clock, None, model, status, by_model[name], focus)
+        ends: dict[View, int] = {"settled": model.timing.settled} if model else {}
+        situation = Situation(
+            config, name, report.clock, None, model, status, readings, focus, ends
         )
-    trends = _sparklines(snapshot, [one.focus for one in situations if one.focus])
-    return Overview(
-        clock=moment(report.clock),
-        models=[
-            Summary(
-                model=one.name,
-                headline=headline(one),
-                flags=_flags(one),
-                reading=one.focus,
-                last_prediction=one.model and moment(one.model.last_prediction),
-                trend=trends.get(one.name),
-            )
-            for one in sorted(situations, key=_urgency, reverse=True)
-        ],
+        found.append((situation, status.condition if status else "silent", incident))
+    trends = _sparklines(snapshot, [one.focus for one, _, _ in found if one.focus])
+    summaries = [_summary(*one, trends.get(one[0].name)) for one in found]
+    return Overview(clock=moment(report.clock), models=sorted(summaries, key=_urgency))
+
+
+def _summary(
+    situation: Situation,
+    condition: Condition,
+    incident: IncidentDocument | None,
+    trend: Sparkline | None,
+) -> Summary:
+    status, focus, model = (
+        status_of(situation, condition, incident),
+        situation.focus,
+        situation.model,
+    )
+    figures = plain_figures(situation, focus) if focus and condition != "silent" else status.what
+    return Summary(
+        model=situation.name,
+        status=status,
+        incident=incident,
+        headline=incident.story.what if incident else figures,
+        flags=_flags(situation, status),
+        reading=focus,
+        last_prediction=model and moment(model.last_prediction),
+        trend=trend,
     )
 
 
@@ -62,24 +85,17 @@ def _of_note(block: Readings) -> Readings:
     return take(block, [row for rows in kept.values() for row in rows[:_MOST_CLASSES]])
 
 
-def _urgency(situation: Situation) -> tuple[int, ...]:
-    """A model that cannot be judged for some fault comes before those that are fine."""
-    paging, below, level = 0, 0, int(Level.EMPTY)
-    if situation.focus:
-        floor, harmed = situation.settings.min_precision, harmed_segments(situation.readings)
-        paging, below, level = urgency(situation.focus, floor, harmed)
-    ailing = bool(situation.misdescribed or situation.feed_wait or situation.silence)
-    finding = level if level > Level.STABLE else 0
-    return paging, below, finding, ailing and bool(situation.focus), level
+def _urgency(summary: Summary) -> tuple[float, ...]:
+    """Among equals, a model at fault comes first, and one that was never heard from last."""
+    incident = summary.incident
+    cause = VERDICTS.index(incident.cause) if incident else 0
+    condition = CONDITIONS.index(summary.status.condition)
+    return condition, -cause, not summary.flags, summary.last_prediction is None
 
 
-def _flags(situation: Situation) -> list[str]:
-    focus = situation.focus
-    harmed = [
-        one.segment
-        for one in harmed_segments(situation.readings)
-        if focus and one.shares_window(focus) and not focus.harmful
-    ]
+def _flags(situation: Situation, status: Status) -> list[str]:
+    focus = None if status.incident else situation.focus
+    harmed = [one.segment for one in harmed_segments(situation.readings)] if focus else []
     harmless = focus and urgency(focus, None, [])[-1] == Level.HARMLESS_CHANGE
     flags = {
         "no harm established": harmless and not situation.misdescribed,
@@ -87,7 +103,7 @@ def _flags(situation: Situation) -> list[str]:
         f"change in {listed(list(dict.fromkeys(harmed)), 2) if harmed else ''}": harmed,
         "check the config": situation.misdescribed,
         "outcomes are silent": situation.feed_wait,
-        "gone quiet": situation.silence,
+        "gone quiet": situation.silence and status.condition != "silent",
         "learning": situation.status and situation.status.learning,
     }
     return [flag for flag, holds in flags.items() if holds]

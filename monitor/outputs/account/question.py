@@ -3,13 +3,28 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from monitor.config.values import Duration, Time
 from monitor.errors import InputError, MonitorError
 from monitor.outcomes.watermarks import View
+from monitor.report import Condition
 
 Asked = TypeVar("Asked", bound=BaseModel)
+_FAULTS = {
+    "value_error": "{error}",
+    "missing": "it must be given",
+    "extra_forbidden": "there is no such parameter",
+    "literal_error": "it must be {expected}",
+    "bool_parsing": "it must be true or false",
+    "int_parsing": "it must be a whole number",
+    "float_parsing": "it must be a number",
+    "finite_number": "it must be a number",
+    "greater_than": "it must be more than {gt:g}",
+    "greater_than_equal": "it must be at least {ge:g}",
+    "less_than": "it must be less than {lt:g}",
+    "less_than_equal": "it must be at most {le:g}",
+}
 
 
 class BadQuestion(InputError):
@@ -35,14 +50,36 @@ class Named(BaseModel):
 
 
 class Moment(Named):
-    at: Time | None = Field(None, ge=0)
+    at: Time | None = None
     """Where the windows end."""
+
+    @field_validator("at", "clock", check_fields=False)
+    @classmethod
+    def _since_1970(cls, time: int | None) -> int | None:
+        if time is not None and time < 0:
+            raise ValueError("it must be in 1970 or later")
+        return time
 
 
 class Question(Moment):
     window: Duration | None = None
     view: View | None = None
     class_: str | None = Field(None, alias="class")
+    segment: str = ""
+    span: Duration | None = None
+    """Of the charts."""
+    clock: Time | None = None
+    """What the clock showed when `view` ended at `at`."""
+
+
+class Selection(BaseModel):
+    """Of the overview."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str = ""
+    """Any part of it, in either case."""
+    status: Condition | None = None
 
 
 def parse(kind: type[Asked], parameters: Mapping[str, Any]) -> Asked:
@@ -50,6 +87,17 @@ def parse(kind: type[Asked], parameters: Mapping[str, Any]) -> Asked:
     try:
         return kind.model_validate({key: text for key, text in parameters.items() if text != ""})
     except ValidationError as error:
-        fault = error.errors()[0]
-        where = "".join(f"{name}: " for name in fault["loc"])
-        raise BadQuestion(where + fault["msg"].removeprefix("Value error, ")) from None
+        raise BadQuestion(": ".join(filter(None, fault_of(error)))) from None
+
+
+def parse_known(kind: type[Asked], parameters: Mapping[str, Any]) -> Asked:
+    """For pages, since mail and chat programs add parameters of their own to a link."""
+    known = {field.alias or name for name, field in kind.model_fields.items()}
+    return parse(kind, {key: text for key, text in parameters.items() if key in known})
+
+
+def fault_of(error: ValidationError) -> tuple[str, str]:
+    """The parameter that is at fault, if one is, and what is wrong in plain words."""
+    fault = error.errors()[0]
+    text = _FAULTS.get(fault["type"], "it cannot be read").format(**fault.get("ctx", {}))
+    return "".join(map(str, fault["loc"][:1])), text

@@ -182,14 +182,20 @@ class Reading(Document):
         """The notes which say that the config does not describe how events arrive."""
         return self.noted("missing", "settle", "lateness", "predictions")
 
+    @property
+    def holds_the_past(self) -> bool:
+        """Whether its figures, but not its verdict, take in a closed incident or excluded span."""
+        return bool(self.noted("incident", "exclude"))
+
     def noted(self, *keys: str) -> list[str]:
         return [note.text for note in self.notes if note.key in keys]
 
     def shares_window(self, other: "Reading") -> bool:
         return (self.view, self.window) == (other.view, other.window)
 
-    def below(self, floor: float | None) -> bool:
-        return self.precision is not None and self.precision.side_of(floor) < 0
+    def below(self, floor: float | None, name: str = "precision") -> bool:
+        figure: Interval | None = getattr(self, name)
+        return figure is not None and figure.side_of(floor) < 0
 
 
 class ReadingList(Document):
@@ -251,6 +257,21 @@ class Curve(Document):
     flag_rate: list[float]
 
 
+class Current(Document):
+    """What the threshold that is served gives, reckoned as the advice is."""
+
+    threshold: float | None
+    precision: float | None
+    recall: float
+    flag_rate: float
+    flags_per_day: float | None
+
+
+class Source(Document):
+    window: str
+    view: View
+
+
 class Advice(Document):
     """What `threshold --json` prints."""
 
@@ -258,6 +279,10 @@ class Advice(Document):
     cost_per_prediction: float | None = None
     threshold: float | None = None
     met: bool | None = None
+    floors_conflict: bool | None = None
+    """Whether the target precision costs more recall than the target recall allows."""
+    target_precision: float | None = None
+    target_recall: float | None = None
     precision: Interval | None = None
     recall: Interval | None = None
     flags: int | None = None
@@ -266,67 +291,10 @@ class Advice(Document):
     flags_per_day: float | None = None
     baseline_prevalence: float | None
     prevalence: float | None
+    prevalence_from: Source | None = None
+    """The reading that gave it."""
+    current: Current | None = None
     curve: Curve | None = None
-
-
-class Account(Document):
-    """What happened to one model, as one of its readings tells it."""
-
-    model: str
-    clock: datetime
-    at: datetime | None
-    """The past time that was asked about."""
-    story: Story
-    reading: Reading | None
-    """The one asked for, or else the most telling."""
-    readings: list[Reading] = []
-    """Of the whole model, in every class, window and view."""
-    trend: list[Reading] = []
-    """The same class, window and view at other times."""
-    segments: list[Segment] = []
-    """Findings first, and then by their part in the change."""
-    confusion: Confusion | None = None
-    labels: list[Labels] = []
-    scores: Scores | None = None
-    advice: Advice | None = None
-    no_advice: str | None = None
-    """Why there is none."""
-    target_precision: float | None = None
-    """What the advice aims for."""
-    classes: list[str]
-    confidence: float
-    min_precision: float | None
-    capacity: float | None
-    """The flags a day that can be reviewed."""
-    threshold: float | None
-    baseline_span: tuple[datetime, datetime] | None = None
-    last_prediction: datetime | None = None
-
-
-class Sparkline(Document):
-    """Plain, unweighted ratios over equal stretches of time: a shape, not an estimate."""
-
-    of: Literal["precision", "flag_rate"]
-    start: datetime
-    end: datetime
-    values: list[float | None]
-
-
-class Summary(Document):
-    model: str
-    headline: str
-    flags: list[str]
-    """What needs attention beside the verdict."""
-    reading: Reading | None
-    """The most telling one."""
-    last_prediction: datetime | None
-    trend: Sparkline | None = None
-
-
-class Overview(Document):
-    clock: datetime
-    models: list[Summary]
-    """The most urgent first."""
 
 
 class Failure(Document):

@@ -1,11 +1,12 @@
 """The sentences that open an account: what moved, why, and what to do."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from monitor.baselines.snapshot import Model
 from monitor.config import Config, ModelConfig
+from monitor.outcomes.watermarks import View
 from monitor.outputs.account.causes import why
 from monitor.outputs.account.figures import (
     beside_precision,
@@ -15,6 +16,7 @@ from monitor.outputs.account.figures import (
     within,
 )
 from monitor.outputs.account.focus import prior_harms
+from monitor.outputs.account.remedy import move_threshold
 from monitor.outputs.account.schema import Advice, Reading, Story
 from monitor.outputs.account.segments import where
 from monitor.outputs.account.words import (
@@ -27,7 +29,7 @@ from monitor.outputs.account.words import (
     when,
 )
 from monitor.report import ModelStatus
-from monitor.times import from_datetime
+from monitor.times import floor_to, from_datetime
 
 _REBASELINE = "set `baseline: {from: TIME}` to learn the new normal"
 
@@ -40,9 +42,10 @@ class Situation:
     at: int | None
     model: Model | None
     status: ModelStatus | None
-    """Of the present only."""
+    """The present one, whatever the clock."""
     readings: Sequence[Reading]
     focus: Reading | None
+    ends: Mapping[View, int] = field(default_factory=dict)
 
     @property
     def settings(self) -> ModelConfig:
@@ -58,68 +61,129 @@ class Situation:
         """How long the model has made no prediction, if that is longer than any window can hide."""
         silence = self.clock - self.model.last_prediction if self.model else 0
         long = silence > min(self.config.windows) + self.config.grace
-        return silence if long and self.at is None else 0
+        return silence if long else 0
 
     @property
     def feed_wait(self) -> int:
-        wait = self.status.feed_wait if self.status else 0
+        if not (self.model and self.ends):
+            return 0
+        due = floor_to(self.clock - self.settings.settle_all, self.config.step)
+        wait = due - max(self.ends["settled"], self.model.first_prediction)
         return wait if wait > self.config.grace + self.config.step else 0
 
 
-def tell(situation: Situation, advice: Advice | None = None, target: float | None = None) -> Story:
+def tell(situation: Situation, advice: Advice | None = None) -> Story:
     reading = situation.focus
     if reading is None:
         return Story(what=headline(situation), caveats=list(_delays(situation)))
+    if reading.holds_the_past:
+        return _with_the_past(situation, reading)
     cause = why(reading, situation.settings.binary, situation.config.tolerance)
+    place = (
+        "" if reading.segment else where(reading, situation.readings, situation.config.tolerance)
+    )
     return Story(
         what=headline(situation),
         why=cause or _why_no_verdict(situation, reading),
-        where=where(reading, situation.readings, situation.config.tolerance),
-        action=sentences(_action(situation, reading, advice, target), *situation.misdescribed),
+        where=place,
+        action=sentences(_action(situation, reading, advice), *situation.misdescribed),
         caveats=[*_caveats(situation, reading), *_delays(situation)],
     )
 
 
 def headline(situation: Situation) -> str:
-    reading, floor = situation.focus, situation.settings.min_precision
+    reading = situation.focus
     if reading is None:
         return _nothing(situation)
-    if not reading.predictions:
-        return f"There were no predictions in the {reading.window} up to {when(reading.end)}."
-    of = "" if situation.settings.binary else f" of class {reading.class_}"
-    since = ""
+    if not reading.predictions or reading.holds_the_past:
+        return plain_figures(situation, reading)
+    of, since = _scope(situation, reading), ""
     if reading.onset and situation.model:
         always = from_datetime(reading.onset) <= situation.model.first_prediction
         since = " since the first predictions" if always else f" since about {when(reading.onset)}"
+    old = situation.clock - from_datetime(reading.end) > min(situation.config.windows)
+    verb = "was" if old else "is"
     if reading.view == "live":
         text = _live(reading, of, since)
     else:
-        text = _judged(reading, of, since, situation.config.tolerance)
-    return f"{text} It is below the floor of {floor:g}." if reading.below(floor) else text
+        text = _judged(reading, of, since, verb, situation.config.tolerance)
+    if old:
+        text = f"In the {reading.window} up to {when(reading.end)}, {text[0].lower()}{text[1:]}"
+    floors = _breached(situation, reading).items()
+    return sentences(text, *(f"{name} {verb} below the floor of {at:g}." for name, at in floors))
 
 
-def _judged(reading: Reading, of: str, since: str, tolerance: float) -> str:
+def plain_figures(situation: Situation, reading: Reading) -> str:
+    """With no verdict, so that it holds beside any."""
+    of, span = _scope(situation, reading), f"{reading.window} up to {when(reading.end)}"
+    if not reading.predictions:
+        return f"There were no predictions in the {span}."
+    now, then = reading.precision, reading.then.precision
+    if now is None or reading.likely_precision is None:
+        return f"In the {span}, the flag rate{of} was {percent(reading.flag_rate or 0)}."
+    against = "" if then is None else f", against {ratio(then)} at the baseline"
+    verb = "should have been" if reading.view == "live" else "was"
+    return f"In the {span}, precision{of} {verb} {bounded(now)}{against}."
+
+
+def _scope(situation: Situation, reading: Reading) -> str:
+    of = "" if situation.settings.binary else f" of class {reading.class_}"
+    return f"{of} in {reading.segment}" if reading.segment else of
+
+
+def _breached(situation: Situation, reading: Reading) -> dict[str, float]:
+    """The floors, which are the whole model's, that the reading is surely below."""
+    floors = {
+        "Precision": situation.settings.min_precision,
+        "Recall": situation.settings.min_recall,
+    }
+    return {
+        name: floor
+        for name, floor in floors.items()
+        if floor and not reading.segment and reading.below(floor, name.lower())
+    }
+
+
+def _with_the_past(situation: Situation, reading: Reading) -> Story:
+    """The verdict is about a part of the window, so no figure is offered as evidence for it."""
+    past = "an incident that has closed" if reading.noted("incident") else "excluded time"
+    since = {
+        "stable": "In the time since, no change is established.",
+        "insufficient_data": "The time since is too short or too thin to judge.",
+    }
+    verdict = reading.verdict.replace("both", "model change and prior shift").replace("_", " ")
+    return Story(
+        what=sentences(plain_figures(situation, reading), f"This window still includes {past}."),
+        why=since.get(reading.verdict, f"The verdict on the time since is: {verdict}."),
+        action=sentences(*situation.misdescribed),
+        caveats=[*reading.noted("outcomes"), *_delays(situation)],
+    )
+
+
+def _judged(reading: Reading, of: str, since: str, verb: str, tolerance: float) -> str:
     now, then = reading.precision, reading.then.precision
     if reading.noted("recent"):
-        return f"The error rates{of} have just got worse{since and ','}{since}."
+        just = "have just" if verb == "is" else "had just"
+        return f"The error rates{of} {just} got worse{since and ','}{since}."
     if now and then is not None and reading.is_finding and reading.precision_moved:
         return sentences(f"Precision{of} {went(now, then)}{since}.", _usual(reading))
     if now is None:
         reason = "no flag has a usable outcome" if reading.flagged else "nothing was flagged"
         if reading.flagged and reading.noted("missing", "settle"):
             reason = "the outcomes do not arrive as the config says"
-        text = f"Precision{of} is unknown, because {reason}"
+        text = f"Precision{of} {verb} unknown, because {reason}"
     else:
-        # On a stream that wanders, `stable` does not mean that precision has stood still.
-        steady = reading.verdict == "stable" and not reading.usual_range
+        # `stable` allows for wander and for the tolerance, so precision may yet have moved.
+        still = not (reading.usual_range or now.side_of(then))
+        still &= then is not None and within(now.value, now.value, then, tolerance)
+        state = f"{verb} stable at" if still and reading.verdict == "stable" else verb
         against = "" if then is None else f", against {ratio(then)} at the baseline"
-        text = f"Precision{of} {'is stable at' if steady else 'is'} {bounded(now)}{against}"
+        text = f"Precision{of} {state} {bounded(now)}{against}"
     shows = reading.verdict in ("model_change", "population_shift")
     if shows and (other := beside_precision(reading, tolerance)):
         text += f", but {other}{since}"
     elif reading.is_finding:
-        count = "two things have" if reading.verdict == "both" else "something has"
-        text += f", but {count} changed{since}"
+        text += f", but {'two things' if reading.verdict == 'both' else 'something'} changed{since}"
     return sentences(f"{text}.", _usual(reading))
 
 
@@ -157,7 +221,7 @@ def _nothing(situation: Situation) -> str:
         return "Waiting for this model's first prediction."
     if situation.readings:
         return "Nothing has settled in this view and window yet."
-    if situation.at is not None:
+    if situation.at is not None and not situation.silence:
         first = when(moment(model.first_prediction))
         if situation.at < model.first_prediction + situation.config.step:
             return f"This is before the first prediction, which came at {first}."
@@ -184,9 +248,7 @@ def _why_no_verdict(situation: Situation, reading: Reading) -> str:
     return "The data is too thin to call that either stable or changed."
 
 
-def _action(
-    situation: Situation, reading: Reading, advice: Advice | None, target: float | None
-) -> str:
+def _action(situation: Situation, reading: Reading, advice: Advice | None) -> str:
     if reading.no_positives and reading.is_finding:
         return "No outcome in this window is positive. Check that positive outcomes still arrive."
     if reading.segment_mix:
@@ -214,8 +276,8 @@ def _action(
         if reading.flags_alone:
             return "Outcomes for a random sample of the unflagged cases would tell which."
         return "More outcomes, or a longer window, may tell which."
-    if prior_harms(reading) or reading.below(situation.settings.min_precision):
-        return _move_threshold(advice, target)
+    if prior_harms(reading) or _breached(situation, reading):
+        return move_threshold(advice, reading)
     if reading.model_changed and ranking_lost(reading, situation.config.tolerance):
         return (
             "No harm is established at this threshold, but other uses of the scores may suffer. "
@@ -224,22 +286,6 @@ def _action(
     if reading.is_finding:
         return f"No harm is established. If this is here to stay, {_REBASELINE}."
     return ""
-
-
-def _move_threshold(advice: Advice | None, target: float | None) -> str:
-    if not (advice and advice.precision and advice.recall and advice.prevalence and target):
-        return "A higher threshold may buy precision at the cost of recall; see `threshold FILE`."
-    at = f"At a prevalence of {percent(advice.prevalence)}"
-    gives = f"{bounded(advice.precision)} at recall {ratio(advice.recall.value)}"
-    if advice.met:
-        return (
-            f"{at}, a threshold of {advice.threshold:g} should bring precision to {target:g} "
-            f"or more: expect {gives}."
-        )
-    return (
-        f"{at}, no threshold surely reaches {target:g}. "
-        f"The best there is, {advice.threshold:g}, would give precision {gives}."
-    )
 
 
 def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
@@ -254,7 +300,8 @@ def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
     others = [
         other
         for other in situation.readings
-        if not other.segment and other.class_ == reading.class_ and other is not reading
+        if (other.segment, other.class_) == (reading.segment, reading.class_)
+        and not other.shares_window(reading)
     ]
     if reading.is_finding:
         calm = [r for r in others if r.view == reading.view and r.verdict == "stable"]
@@ -300,7 +347,7 @@ def _delays(situation: Situation) -> Iterator[str]:
     if situation.feed_wait:
         wait = roughly(situation.feed_wait)
         yield f"The outcome feed is silent, which holds the settled view back by {wait}."
-    if situation.model and situation.at is None:
+    if situation.model and situation.ends:
         first, settle = situation.model.first_prediction, situation.settings.settle_all
-        if situation.model.timing.settled <= first and first + settle > situation.clock:
+        if situation.ends["settled"] <= first and first + settle > situation.clock:
             yield f"The first predictions settle at {when(moment(first + settle))}."

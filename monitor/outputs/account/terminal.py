@@ -3,27 +3,48 @@
 import textwrap
 from collections.abc import Callable, Iterator
 
-from monitor.outputs.account.schema import Account, Interval, Reading
-from monitor.outputs.account.words import multiple, percent, printable, ratio, signed, when
+from monitor.outputs.account.answers import Account
+from monitor.outputs.account.schema import Interval, Reading
+from monitor.outputs.account.words import (
+    multiple,
+    percent,
+    printable,
+    ratio,
+    sentences,
+    signed,
+    when,
+)
+from monitor.outputs.incidents.causes import cause_name
 
 _WIDTH = 96
-_MOST_SEGMENTS = 5
+_MOST_SEGMENTS = _MOST_INCIDENTS = 5
 
 
 def account_lines(account: Account) -> Iterator[str]:
-    story, reading = account.story, account.reading
-    yield printable(f"{account.model}: {reading.verdict}" if reading else account.model)
-    for text in (story.what, story.why, story.where, story.action, *story.caveats):
-        yield from textwrap.wrap(printable(text), _WIDTH, break_on_hyphens=False)
+    status, story, reading = account.status, account.story, account.reading
+    yield printable(f"{account.model}: {status.condition}")
+    yield from _wrapped(sentences(status.what, status.why, status.where), status.action)
+    yield from _wrapped(*account.since_then)
+    for one in account.incidents[:_MOST_INCIDENTS]:
+        span = f"{when(one.start)} to {when(one.end)}" if one.end else f"since {when(one.start)}"
+        yield printable(f"  incident {one.id}: {one.severity}, {cause_name(one)}, {span}")
+    if story.what != status.what:
+        yield ""
+        yield from _wrapped(story.what, story.why, story.where, account.aside, *story.caveats)
     if reading and reading.predictions:
         yield from map(printable, _figures(account, reading))
+
+
+def _wrapped(*texts: str) -> Iterator[str]:
+    for text in texts:
+        yield from textwrap.wrap(printable(text), _WIDTH, break_on_hyphens=False)
 
 
 def _figures(account: Account, reading: Reading) -> Iterator[str]:
     yield ""
     yield (
         f"The {reading.window} up to {when(reading.end)}, {reading.view} view: "
-        f"{reading.predictions:,} predictions, {reading.flagged:,} flagged"
+        f"{reading.predictions:,} predictions, {reading.flagged:,} flagged; {reading.verdict}"
     )
     yield f"  {'':<21}{'baseline':>9}{'now':>9}  {account.confidence * 100:g}% bounds"
     then = reading.then
@@ -51,10 +72,6 @@ def _figures(account: Account, reading: Reading) -> Iterator[str]:
         one = segment.reading
         for row in _row(one.segment, one.then.precision, one.precision, ratio, always=True):
             yield f"{row:<59}  {one.verdict}"
-    yield ""
-    for view in dict.fromkeys(one.view for one in account.readings):
-        same = (r for r in account.readings if (r.view, r.class_) == (view, reading.class_))
-        yield f"{view:<9}" + ", ".join(f"{one.window} {one.verdict}" for one in same)
 
 
 def _row(

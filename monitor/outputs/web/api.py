@@ -5,24 +5,24 @@ from typing import Any
 from flask import Blueprint, Response, jsonify, request
 from pydantic.json_schema import models_json_schema
 
-from monitor.advice.goals import Goal
-from monitor.advice.watched import advise_model
+from monitor.advice.goals import ONE_GOAL, Goal
+from monitor.advice.watched import advise_model, with_floors
 from monitor.baselines.export import dump_export
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.errors import InputError, MonitorError
-from monitor.outputs.account import schema
+from monitor.outputs.account import answers, schema
 from monitor.outputs.account.build import account_of
 from monitor.outputs.account.moment import documents, narrowed, readings_at, snapshot_of
 from monitor.outputs.account.overview import overview_of
-from monitor.outputs.account.question import Moment, Named, Question, parse
+from monitor.outputs.account.question import BadQuestion, Moment, Named, Question, parse
 from monitor.outputs.incidents.accounts import Filter, Identified, list_incidents, look_up
 from monitor.outputs.incidents.schema import IncidentAccount, IncidentList
 from monitor.outputs.web.desk import Desk, status_of
 from monitor.report import Report
 
 _DOCUMENTS = (
-    schema.Overview,
-    schema.Account,
+    answers.Overview,
+    answers.Account,
     schema.ReadingList,
     schema.Advice,
     schema.Failure,
@@ -83,6 +83,9 @@ def _readings(report: Report, asked: Moment) -> str:
 
 def _advice(report: Report, name: str, goal: Goal) -> str:
     snapshot, _ = _heard_from(report, name)
+    goal = with_floors(goal, snapshot.config.model(name))
+    if goal.is_empty:
+        raise BadQuestion(f"the model has no floor, so {ONE_GOAL}")
     advice = schema.Advice.model_validate(advise_model(snapshot, report.readings, name, goal))
     return advice.model_dump_json(exclude_unset=True)
 

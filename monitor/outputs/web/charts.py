@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.outputs.account.answers import Account, Sparkline
 from monitor.outputs.account.figures import baseline_flag_rate
-from monitor.outputs.account.schema import Account, Interval, Reading, Sparkline
+from monitor.outputs.account.schema import Interval, Reading
 from monitor.outputs.account.words import ratio, signed
 from monitor.outputs.web.plot import UNIT, Axis, Plot, linear, log_shares
 from monitor.stats.estimates import precision_at
@@ -87,7 +88,9 @@ def precision_recall(account: Account, reading: Reading) -> Plot | None:
     if not (advice := account.advice) or not (curve := advice.curve):
         return None
     plot = Plot(UNIT, UNIT)
-    plot.level("floor", account.target_precision)
+    plot.level("floor", advice.target_precision)
+    if advice.target_recall:
+        plot.line("floor", [(advice.target_recall, 0), (advice.target_recall, 1)])
     plot.line("baseline", zip(curve.recall, curve.baseline_precision, strict=True))
     plot.line("expected", zip(curve.recall, curve.precision, strict=True))
     if advice.precision and advice.recall:

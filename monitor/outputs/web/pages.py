@@ -1,12 +1,15 @@
 """The pages that a browser asks for."""
 
+from collections import Counter
+
 from flask import Blueprint, request
 
 from monitor.errors import MonitorError
 from monitor.outputs.account.build import account_of
 from monitor.outputs.account.overview import overview_of
-from monitor.outputs.account.question import NotNow, Question, parse
+from monitor.outputs.account.question import NotNow, Question, Selection, parse_known
 from monitor.outputs.incidents.accounts import Filter, Identified, list_incidents, look_up
+from monitor.outputs.web.address import Address
 from monitor.outputs.web.desk import Desk, status_of
 from monitor.outputs.web.render import render
 
@@ -16,21 +19,32 @@ def pages(desk: Desk) -> Blueprint:
 
     @routes.get("/")
     def overview() -> str:
-        return render("overview.html", overview=desk.answer(overview_of), refresh=60)
+        selection, every = parse_known(Selection, request.args), desk.answer(overview_of)
+        part = selection.name.strip().casefold()
+        named = [one for one in every.models if part in one.model.casefold()]
+        return render(
+            "overview.html",
+            overview=every,
+            selection=selection,
+            counts=Counter(one.status.condition for one in named),
+            shown=[one for one in named if selection.status in (None, one.status.condition)],
+            refresh=60,
+        )
 
     @routes.get("/model")
     def model() -> str:
-        return render("model.html", account=desk.answer(account_of, parse(Question, request.args)))
+        question = parse_known(Question, request.args)
+        account = desk.answer(account_of, question)
+        return render("model.html", account=account, address=Address(account, question))
 
     @routes.get("/incidents")
     def incidents() -> str:
-        asked = {key: text for key, text in request.args.items() if key in Filter.model_fields}
-        found = desk.answer(list_incidents, parse(Filter, asked))
-        return render("incidents.html", found=found, asked=asked)
+        found = desk.answer(list_incidents, parse_known(Filter, request.args))
+        return render("incidents.html", found=found, asked=request.args)
 
     @routes.get("/incident")
     def incident() -> str:
-        asked = parse(Identified, {"id": request.args.get("id", "")})
+        asked = parse_known(Identified, request.args)
         return render("incident.html", account=desk.answer(look_up, asked))
 
     @routes.errorhandler(MonitorError)

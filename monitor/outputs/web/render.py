@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,15 @@ from markupsafe import Markup
 
 from monitor.errors import MonitorError
 from monitor.outputs.account import words
-from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.answers import CONDITIONS
+from monitor.outputs.account.remedy import against_targets
 from monitor.outputs.incidents.causes import cause_name
 from monitor.outputs.incidents.config_lines import PURPOSES
 from monitor.outputs.incidents.figures import figure_rows
 from monitor.outputs.incidents.schema import IncidentFacts
+from monitor.outputs.incidents.story import part_of
 from monitor.outputs.web import charts, courses
-from monitor.times import format_time, from_datetime
+from monitor.outputs.web.address import link
 
 _STYLE = (files(__package__) / "static" / "page.css").read_text(encoding="utf-8")
 _DIGEST = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -51,16 +52,6 @@ def write_report(path: Path, **context: Any) -> None:
         raise MonitorError(f"{path}: {error.strerror}") from None
 
 
-def _link(name: str, like: Reading | None = None, at: datetime | None = None) -> str:
-    """Relative, so that the pages work under any prefix that a proxy gives them."""
-    query = {"name": name}
-    if like:
-        query |= {"window": like.window, "view": like.view, "class": like.class_ or ""}
-    if at:
-        query["at"] = format_time(from_datetime(at))
-    return f"model?{urlencode(query, safe=':')}"
-
-
 def _incident_link(incident: IncidentFacts) -> str:
     return f"incident?{urlencode({'id': incident.id})}"
 
@@ -85,7 +76,10 @@ _environment.globals.update(
     style=Markup(_STYLE),
     policy=POLICY,
     verdicts=VERDICTS,
-    link=_link,
+    conditions=CONDITIONS,
+    link=link,
+    part_of=part_of,
+    against_targets=against_targets,
     incident_link=_incident_link,
     cause_name=cause_name,
     figure_rows=figure_rows,

@@ -42,6 +42,11 @@ STORM = {"prevalence": 0.4, "precision": 0.8, "recall": 0.7, "fpr": 0.2, "model_
 CLAIMS = {
     # The situation: its readings, what must be said, and what must not.
     "stable on a steady stream": ([reading("stable")], ["is stable at 0.50"], ["usual"]),
+    "stable within the tolerance, but surely off the baseline": (
+        [reading("stable", precision=0.46)],
+        ["Precision is 0.46 (0.44 to 0.48), against 0.50"],
+        ["stable at"],
+    ),
     "stable far from the baseline": (
         [reading("stable", precision=0.3, **RESTLESS)],
         ["Precision is 0.30", "0.25 to 0.75 is usual", "No unusual change"],

@@ -34,7 +34,7 @@ def text_of(story):
 UNCHANGED, NOT_ESTABLISHED = "rates are unchanged", "no change in the error rates is established"
 TOLD = {
     # The incident: its verdict and view, what must be said, and what must not.
-    "steady": ("stable settled", ["is stable at"], ["fell", "rose", "threshold"]),
+    "steady": ("stable settled", ["No prior shift or model change"], ["fell", "rose", "threshold"]),
     "prior": (
         "prior_shift settled",
         ["Precision fell", "below the floor", "times rarer", NOT_ESTABLISHED, "a threshold of"],
@@ -53,7 +53,7 @@ TOLD = {
     "better": ("model_change settled", ["Precision rose", "No harm"], ["deploy"]),
     "both": ("both settled", ["false positive rate rose", "rarer"], ["cancel", "=US"]),
     "cancel": ("both settled", ["raises", "lowers", "largely cancel"], ["Precision fell"]),
-    "over": ("model_change settled", ["may be over"], []),
+    "over": ("stable settled", [], ["fell", "another verdict"]),
     "mix": ("model_change settled", ["new mix of country"], ["deploy", UNCHANGED]),
     "flags_rarer": (
         "unconfirmed_shift settled",
@@ -156,10 +156,38 @@ def test_a_time_in_the_future_is_the_present():
     assert account("noisy", at=format_time(NOW + HOUR)) == account("noisy")
 
 
-def test_a_calm_window_that_was_asked_for_points_to_the_finding_in_another():
-    told = account("over", window="1h", view="settled")
-    assert told.reading.verdict == "stable"
-    assert "settled view of 4h has another verdict: model change" in told.story.caveats[0]
+def test_a_window_that_still_holds_a_closed_incident_says_so_and_raises_no_alarm():
+    told = account("over", window="4h", view="settled")
+    assert (told.status.condition, told.status.action, told.story.action) == ("ok", "", "")
+    assert told.reading.precision.upper < told.reading.baseline.precision
+    assert "still includes an incident that has closed" in told.story.what
+    assert "stable" not in text_of(told.story)
+    assert [one.ending for one in told.incidents] == ["recovered"]
+
+
+def test_a_past_time_has_the_status_of_then_and_says_what_was_found_later():
+    told = account("noisy", at=format_time(CHANGE + 2 * MINUTE))
+    assert (told.status.condition, told.incidents) == ("ok", [])
+    assert "(model change) that began about 1 Jan 09:00" in told.since_then[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "condition", "remedy"),
+    [
+        ("gone", "silent", "its producer runs"),
+        ("unheard", "silent", "spell its name"),
+        ("learning", "learning", "baseline: {file"),
+        ("thin", "unknown", "longer window"),
+    ],
+)
+def test_a_model_that_cannot_be_judged_says_what_to_do(name, condition, remedy):
+    status = account(name).status
+    assert (status.condition, remedy in status.action) == (condition, True)
+
+
+def test_a_window_that_ended_hours_ago_is_told_in_the_past_tense():
+    what = account("live_prior", view="settled", window="1h").story.what
+    assert what.startswith("In the 1h up to 1 Jan 08:00 UTC, precision was")
 
 
 def test_a_live_shift_gives_way_to_outcomes_that_explain_it():
@@ -211,12 +239,13 @@ def test_the_scores_match_the_distribution_that_they_were_drawn_from():
 def test_the_overview_orders_models_by_urgency_and_agrees_with_their_pages():
     summaries = overview_of(report()).models
     order = [one.model for one in summaries]
-    wanted = ["noisy", "prior", "prior_large", "flags_rarer", "small_country", "better", "quiet"]
-    places = [order.index(name) for name in [*wanted, "steady", "unheard"]]
+    wanted = ["noisy", "prior", "small_country", "prior_large", "quiet", "unheard", "learning"]
+    places = [order.index(name) for name in [*wanted, "better", "steady"]]
     assert places == sorted(places)
     assert sorted(order) == sorted(INCIDENTS)
     for summary in summaries:
-        assert summary.headline == account(summary.model).story.what
+        status = account(summary.model).status
+        assert (status.condition, status.what) == (summary.status.condition, summary.status.what)
 
 
 def test_the_overviews_trend_follows_precision():

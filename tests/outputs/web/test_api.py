@@ -71,15 +71,18 @@ def test_readings_are_those_that_replay_prints(web):
 @pytest.mark.parametrize(
     ("query", "status", "reason"),
     [
-        ("model", 400, "name"),
+        ("model", 400, "name: it must be given"),
         ("model?name=nobody", 404, "no model named 'nobody'"),
         ("model?name=prior&window=2h", 400, "one of 1h, 4h"),
         ("model?name=prior&window=soon", 400, "not a duration"),
         ("model?name=prior&at=yesterday", 400, "not a time"),
         ("model?name=prior&view=early", 400, "only where flags settle sooner"),
         ("model?name=prior&class=0", 400, "reports 1"),
-        ("model?name=prior&widow=1h", 400, "widow"),
-        ("threshold?name=prior", 400, "give one goal"),
+        ("model?name=prior&widow=1h", 400, "widow: there is no such parameter"),
+        ("model?name=prior&view=all", 400, "view: it must be 'settled', 'early' or 'live'"),
+        ("model?name=prior&segment=country=FR", 400, "has country=US and country=BR"),
+        ("threshold?name=prior&precision=2", 400, "precision: it must be at most 1"),
+        ("threshold?name=steady", 400, "give one goal"),
         ("threshold?name=prior&precision=nan", 400, "precision"),
         ("threshold?name=noisy&precision=0.7", 409, "rates have changed"),
         ("threshold?name=unheard&precision=0.7", 409, "no prediction yet"),
@@ -94,6 +97,10 @@ def test_a_question_without_an_answer_gets_the_reason(web, query, status, reason
 @pytest.mark.parametrize("at", ["0001-01-01T00:00:00+23:00", "1969-12-31", "9999-12-31T23:59Z"])
 def test_the_ends_of_time_are_answered_or_refused(web, at):
     assert web.get("/model", query_string={"name": "prior", "at": at}).status_code in (200, 400)
+
+
+def test_advice_without_a_goal_aims_for_the_floor(web):
+    assert strict(web.get("/api/v1/threshold?name=prior"))["target_precision"] == 0.7
 
 
 def test_a_class_may_be_spelled_as_events_spell_it(web):

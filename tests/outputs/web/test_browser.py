@@ -4,6 +4,7 @@ import subprocess
 import sys
 import urllib.request
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,9 +15,12 @@ from selenium.webdriver.common.by import By
 from monitor.config import parse_config
 from monitor.health import Health, Published
 from monitor.outputs.http import serve
+from monitor.sources.demo import SCENARIOS
 from tests.support.browser import chromium, emulate, has_chromium
+from tests.support.demo import demo_reports
 from tests.support.incidents import HEALTHY, HOSTILE, NOISY, report
 from tests.support.kafka import free_port, wait_until
+from tests.support.pages import as_point, chart_points, contents, cut_off_or_overlapping
 from tests.support.replays import replay
 
 RULES = Path(__file__).parents[3] / "deploy" / "prometheus" / "rules.yml"
@@ -76,11 +80,17 @@ def text(browser, selector):
     return browser.find_element(By.CSS_SELECTOR, selector).text
 
 
+def chosen(browser):
+    return [one.text for one in browser.find_elements(By.CSS_SELECTOR, "[aria-current]")]
+
+
 def test_a_prior_shift_leads_to_the_prevalence_and_a_threshold(browser, demo):
     browser.get(alert_link(demo, "fraud"))
-    assert text(browser, ".story .badge") == "◆ prior shift"
-    assert "Precision fell" in text(browser, ".lead")
-    assert "times rarer" in text(browser, ".lead")
+    assert text(browser, ".window .badge") == "◆ prior shift"
+    assert text(browser, ".status .condition") == "page"
+    assert text(browser, ".lead").startswith("Prior shift since about")
+    assert "Precision fell" in text(browser, ".told")
+    assert "times rarer" in text(browser, ".told")
     assert "threshold" in text(browser, ".action")
     prior, model = (
         browser.find_element(By.CSS_SELECTOR, f".bar.{kind}").rect["width"]
@@ -92,15 +102,15 @@ def test_a_prior_shift_leads_to_the_prevalence_and_a_threshold(browser, demo):
 
 def test_a_model_change_leads_to_the_rate_and_the_country(browser, demo):
     browser.get(alert_link(demo, "abuse"))
-    assert text(browser, ".story .badge") == "▲ model change"
-    assert "false positive rate rose" in text(browser, ".lead")
-    assert "country=BR" in text(browser, ".lead")
+    assert text(browser, ".window .badge") == "▲ model change"
+    assert "false positive rate rose" in text(browser, ".told")
+    assert "country=BR" in text(browser, ".told")
     assert text(browser, ".segments tr:nth-child(2)").startswith("country=BR ▲ model change")
 
 
 def test_a_steady_model_asks_for_nothing(browser, demo):
     browser.get(alert_link(demo, "spam"))
-    assert text(browser, ".story .badge") == "✓ stable"
+    assert text(browser, ".window .badge") == "✓ stable"
     assert not browser.find_elements(By.CSS_SELECTOR, ".action")
 
 
@@ -112,19 +122,59 @@ def test_the_overview_leads_to_the_most_urgent_model_and_on_to_its_past(browser,
     stretches = browser.find_elements(By.CSS_SELECTOR, ".hover")
     stretches[len(stretches) * 2 // 3].click()
     assert "at=" in browser.current_url
-    assert text(browser, ".story .badge") == "✓ stable"
+    assert text(browser, ".window .badge") == "✓ stable"
     browser.find_element(By.LINK_TEXT, "Back to now").click()
-    assert text(browser, ".story .badge") == "▲ model change"
+    assert text(browser, ".window .badge") == "▲ model change"
 
 
-def test_the_form_opens_a_past_time(browser, incidents):
-    browser.get(f"{incidents}/model?name=noisy")
+def test_the_form_and_the_way_back_keep_the_window_and_the_view(browser, incidents):
+    browser.get(f"{incidents}/model?name=noisy&window=4h&view=live&utm_source=mail")
     field = browser.find_element(By.NAME, "at")
     browser.execute_script("arguments[0].value = '2027-01-01T08:30'", field)
     browser.find_element(By.TAG_NAME, "button").click()
     wait_until(lambda: "at=" in browser.current_url)
     assert "as of 2027-01-01 08:30 UTC" in text(browser, ".title")
-    assert "is stable" in text(browser, ".lead")
+    assert text(browser, ".status .condition") == "ok"
+    assert chosen(browser) == ["4h", "live", "recent"]
+    browser.find_element(By.LINK_TEXT, "Back to now").click()
+    assert text(browser, ".status .condition") == "page"
+    assert chosen(browser) == ["4h", "live", "recent"]
+
+
+def test_a_segment_opens_and_an_incidents_band_leads_to_its_page(browser, incidents):
+    browser.get(f"{incidents}/model?name=one_country")
+    browser.find_element(By.LINK_TEXT, "country=BR").click()
+    assert text(browser, ".told").startswith("Precision in country=BR fell")
+    browser.find_element(By.CSS_SELECTOR, ".plot .tab").click()
+    assert text(browser, "h1") == "one_country: model change"
+
+
+@pytest.fixture(scope="module")
+def sent_and_received():
+    """The demo's addresses at one time, and twenty minutes later."""
+    config = parse_config({"listen": "127.0.0.1:0"})
+    early, late = (Published(Health(waiting_for=None), one) for one in demo_reports())
+    with serve(config, lambda: early) as sent, serve(config, lambda: late) as received:
+        yield sent, received
+
+
+@pytest.mark.parametrize("view", ["settled", "live"])
+@pytest.mark.parametrize("window", ["1h", "6h"])
+@pytest.mark.parametrize("model", SCENARIOS)
+def test_a_page_equals_its_link_and_a_point_the_page_that_it_opens(
+    browser, sent_and_received, model, window, view
+):
+    sent, received = sent_and_received
+    browser.get(f"{sent}/model?name={model}&window={window}&view={view}")
+    seen, points = contents(browser), chart_points(browser)
+    link = browser.find_element(By.LINK_TEXT, "Link to this moment").get_dom_attribute("href")
+    browser.get(f"{received}/{link}")
+    assert contents(browser) == seen
+    # Where the verdict turns, a finding that was held would differ from one that is judged anew.
+    turns = [now for before, now in pairwise(points) if now.verdict != before.verdict]
+    point = (turns or points)[-1]
+    browser.get(f"{received}/{point.link}")
+    assert as_point(browser, point.link) == point
 
 
 def test_a_hostile_name_is_shown_as_text_and_its_link_works(browser, incidents):
@@ -135,10 +185,12 @@ def test_a_hostile_name_is_shown_as_text_and_its_link_works(browser, incidents):
 
 
 @pytest.mark.parametrize("path", ["/", "/model?name=prior", "/model?name=class_slip"])
-def test_a_phone_in_dark_mode_gets_a_dark_page_that_fits(browser, incidents, path):
-    emulate(browser, 360, dark=True)
+def test_a_phone_in_dark_mode_gets_a_dark_page_that_fits_once_turned(browser, incidents, path):
+    emulate(browser, 844, 320, dark=True)
     browser.get(incidents + path)
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360
+    emulate(browser, 320, 844, dark=True)
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 320
+    assert cut_off_or_overlapping(browser) == []
     colour = browser.find_element(By.TAG_NAME, "body").value_of_css_property("background-color")
     assert max(map(int, colour.removeprefix("rgba(").split(",")[:3])) < 40
 

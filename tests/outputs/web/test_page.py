@@ -1,5 +1,6 @@
 """Which parts a model's page has."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,9 @@ from monitor.outputs.account.question import Question
 from monitor.outputs.account.schema import Range
 from monitor.outputs.account.terminal import account_lines
 from monitor.outputs.web import render
-from tests.support.incidents import Incident, report, run
+from monitor.outputs.web.address import Address
+from monitor.times import DAY, HOUR
+from tests.support.incidents import RARER, RATES, START, Incident, client, everywhere, report, run
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,8 @@ class Calm(Incident):
 
 
 def page(account):
-    return render.render("model.html", account=account).partition("</style>")[2]
+    address = Address(account, Question(name=account.model))
+    return render.render("model.html", account=account, address=address).partition("</style>")[2]
 
 
 def account(name, of=None, **query):
@@ -84,7 +88,64 @@ def test_the_usual_range_shows_only_where_it_is_wider_than_the_baseline():
     assert "usual range 0.60 to 0.90" in " ".join("".join(account_lines(restless)).split())
 
 
-def test_the_overview_does_not_call_a_live_change_harmless():
-    flags = {one.model: one.flags for one in overview_of(report()).models}
-    assert flags["live_noisy"] == flags["live_moved"] == ["may be for the worse"]
-    assert flags["better"] == ["no harm established"]
+def test_the_overview_gives_each_cause_its_own_remedy():
+    cards = {one.model: one for one in overview_of(report()).models}
+    assert cards["noisy"].status.what.startswith("Model change since")
+    assert "deploy" in cards["noisy"].status.action
+    assert cards["prior"].status.what.startswith("Prior shift since")
+    assert "threshold" in cards["prior"].status.action
+    assert cards["live_moved"].status.condition == "ticket"
+    assert cards["better"].flags == ["no harm established"]
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ("name=LIVE_&status=ticket", {"live_moved", "live_noisy", "live_prior"}),
+        ("status=silent&utm_source=mail", {"gone", "quiet", "unheard"}),
+        ("name=nothing", set()),
+    ],
+)
+def test_the_overview_is_filtered_by_name_and_status(query, names):
+    assert set(re.findall(r'href="model\?name=(\w+)"', client().get(f"/?{query}").text)) == names
+
+
+def test_cases_without_outcomes_are_not_counted_as_none():
+    html = page(account("flags_steady"))
+    assert "no outcomes" in html
+    assert "TN" not in html
+
+
+def test_a_segment_has_its_own_counts_and_course():
+    part = account("one_country", segment="country=BR")
+    one = part.reading
+    assert one in [other.reading for other in account("one_country").segments]
+    assert part.confusion.counts == [[one.tn, one.fn], [one.fp, one.tp]]
+    assert part.trend[0].fpr.value < 0.03 < 0.1 < part.trend[-1].fpr.value
+
+
+def test_weeks_are_summed_to_the_scale_of_the_chart():
+    end = START + 6 * DAY
+    incident = Incident(per_hour=100, span=(START, end), settings={"baseline": RATES})
+    long = run({"m": incident}, now=end + HOUR)
+    *sums, _ = account("m", long, window="1h", view="settled", span="30d").trend
+    assert [(one.window, one.predictions) for one in sums] == [("4h", 400)] * 36
+    at = sums[5].end.isoformat()
+    assert account("m", long, window="4h", view="settled", at=at).reading == sums[5]
+
+
+def test_advice_respects_both_floors_or_says_that_it_cannot():
+    floors = {
+        "both": {"min_precision": 0.5, "min_recall": 0.3},
+        "neither": {"min_precision": 0.8, "min_recall": 0.65},
+        "recall": {"min_recall": 0.85},
+    }
+    rarer = run({name: everywhere(RARER, settings=own) for name, own in floors.items()})
+    both, neither, recall = (account(name, rarer) for name in floors)
+    assert both.advice.met and both.advice.recall.lower >= 0.3
+    assert both.advice.prevalence == both.reading.prevalence.value
+    assert both.advice.current.recall == pytest.approx(RARER.tpr, abs=0.03)
+    assert "No threshold surely gives both precision 0.8 and recall 0.65" in neither.status.action
+    assert not rarer.models["neither"].advice.reachable
+    missed, caught = RARER.shares(np.array([0, recall.advice.threshold, 1]))[:, 1]
+    assert 0.85 <= caught / (caught + missed) < 0.92

@@ -1,0 +1,115 @@
+"""The API's documents about whole models, which are also what the pages show."""
+
+from datetime import datetime
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from monitor.outcomes.watermarks import View
+from monitor.outputs.account.schema import (
+    Advice,
+    Confusion,
+    Document,
+    Labels,
+    Reading,
+    Scores,
+    Segment,
+    Story,
+)
+from monitor.outputs.incidents.schema import IncidentDocument
+from monitor.report import Condition
+
+CONDITIONS: tuple[Condition, ...] = get_args(Condition)
+"""The most urgent first."""
+
+
+class Status(Document):
+    """How a model stands, whatever window is on show. Any sentence but the first may be empty."""
+
+    condition: Condition
+    what: str
+    why: str = ""
+    where: str = ""
+    action: str = ""
+    incident: str | None = None
+    """The id of the gravest open one."""
+
+
+class Account(Document):
+    """What happened to one model, as one of its readings tells it."""
+
+    model: str
+    clock: datetime
+    at: datetime | None
+    """The past time that was asked about."""
+    as_of: datetime
+    """The clock that `status` and `incidents` stand at."""
+    status: Status
+    incidents: list[IncidentDocument] = Field([])
+    """The open ones, the latest ten and those on the chart, the latest first."""
+    since_then: list[str] = Field([])
+    """What has been learned of a past time since."""
+    story: Story
+    reading: Reading | None
+    """The one asked for, or else the most telling."""
+    readings: list[Reading] = Field([])
+    """Of the whole model, in every class, window and view."""
+    trend: list[Reading] = Field([])
+    """The same class, window and view at earlier times. A long span is summed to longer windows."""
+    span: str | None = None
+    """Of `trend`, if one was asked for."""
+    segments: list[Segment] = Field([])
+    """Findings first, and then by their part in the change."""
+    confusion: Confusion | None = None
+    labels: list[Labels] = Field([])
+    scores: Scores | None = None
+    advice: Advice | None = None
+    no_advice: str | None = None
+    """Why there is none."""
+    target_precision: float | None = None
+    """What the advice aims for."""
+    windows: list[str]
+    views: list[View]
+    classes: list[str]
+    confidence: float
+    min_precision: float | None
+    min_recall: float | None
+    capacity: float | None
+    """The flags a day that can be reviewed."""
+    threshold: float | None
+    baseline_span: tuple[datetime, datetime] | None = None
+    last_prediction: datetime | None = None
+
+    @property
+    def aside(self) -> str:
+        """The window's own remedy, which is left out beside that of the model."""
+        return "" if self.status.action else self.story.action
+
+
+class Sparkline(Document):
+    """Plain, unweighted ratios over equal stretches of time: a shape, not an estimate."""
+
+    of: Literal["precision", "flag_rate"]
+    start: datetime
+    end: datetime
+    values: list[float | None]
+
+
+class Summary(Document):
+    model: str
+    status: Status
+    incident: IncidentDocument | None = None
+    """The gravest open one."""
+    headline: str
+    flags: list[str]
+    """What needs attention beside the status."""
+    reading: Reading | None
+    """The most telling one."""
+    last_prediction: datetime | None
+    trend: Sparkline | None = None
+
+
+class Overview(Document):
+    clock: datetime
+    models: list[Summary]
+    """The most urgent first."""

@@ -1,0 +1,63 @@
+"""Where in time a page stands. The present, a link and a point of a chart all come down to one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from msgspec.structs import replace as amended
+
+from monitor.baselines.snapshot import Model, Snapshot
+from monitor.incidents.incident import Incident
+from monitor.outcomes.watermarks import VIEWS, View, settle_of
+from monitor.outputs.account.moment import snapshot_of
+from monitor.outputs.account.question import Question
+from monitor.report import Report
+from monitor.times import SECOND, floor_to
+
+
+@dataclass(frozen=True)
+class Standpoint:
+    clock: int
+    """In whole seconds, as a link gives it."""
+    ends: Mapping[View, int]
+    is_present: bool
+
+
+def standpoint(report: Report, question: Question) -> Standpoint:
+    """With `at` alone every view ends there. With a view, the others end as they then did."""
+    snapshot, at, view = snapshot_of(report), question.at, question.view
+    settings, model = snapshot.config.model(question.name), snapshot.models.get(question.name)
+    latest = {one: model.timing.end(one) for one in VIEWS} if model else {}
+    if at is None and question.clock is not None and question.clock < report.clock:
+        view = view or "live"
+        at = question.clock - settle_of(settings, view)
+    if at is None or at >= report.clock:
+        return Standpoint(floor_to(report.clock, SECOND), latest, is_present=True)
+    due = at + settle_of(settings, view or "live")
+    clock = floor_to(min(max(question.clock or due, at), report.clock), SECOND)
+    ends = {
+        one: min(end, at if view in (None, one) else clock - settle_of(settings, one))
+        for one, end in latest.items()
+    }
+    return Standpoint(clock, ends, is_present=False)
+
+
+def known_by(incidents: Iterable[Incident], clock: int) -> list[Incident]:
+    """Those that had been detected, and open if they then were."""
+    return [
+        amended(one, end=None, closed=None, ending=None)
+        if one.closed is not None and floor_to(one.closed, SECOND) > clock
+        else one
+        for one in incidents
+        if floor_to(one.detected, SECOND) <= clock
+    ]
+
+
+def model_then(snapshot: Snapshot, model: Model, clock: int) -> Model:
+    """With the last prediction that it had made, to within a bucket of counts."""
+    last, history, series = model.last_prediction, snapshot.history, np.array(model.series[:1])
+    if last > clock:
+        begins = (begin for begin in reversed(history.begins) if begin < clock)
+        used = (b for b in begins if len(history.totals(series, [(b, clock)], "unbanded").count))
+        last = min(next(used, clock) + history.span, clock)
+    return replace(model, last_prediction=last, timing=replace(model.timing, live=clock))

@@ -1,0 +1,54 @@
+"""Links from a model's page, which keep whatever they do not change."""
+
+from datetime import datetime, timedelta
+from urllib.parse import urlencode
+
+from monitor.outputs.account.answers import Account
+from monitor.outputs.account.question import Question
+from monitor.outputs.account.schema import Reading
+from monitor.times import format_duration, format_time, from_datetime
+
+Value = str | datetime | None
+
+
+def link(name: str, **query: Value) -> str:
+    """Relative, so that the pages work under any prefix that a proxy gives them."""
+    texts = {
+        key.rstrip("_"): format_time(from_datetime(value)) if isinstance(value, datetime) else value
+        for key, value in query.items()
+        if value
+    }
+    return f"model?{urlencode({'name': name} | texts, safe=':')}"
+
+
+class Address:
+    def __init__(self, account: Account, question: Question) -> None:
+        self._account, reading = account, account.reading
+        asked = format_duration(question.window) if question.window else None
+        self.choices: dict[str, Value] = {
+            "window": reading.window if reading else asked,
+            "view": reading.view if reading else question.view,
+            "class_": reading.class_ if reading else question.class_,
+            "segment": question.segment,
+            "span": account.span,
+        }
+        self.end = reading.end if reading else account.at or account.clock
+
+    def to(self, **changes: Value) -> str:
+        """The present stays the present."""
+        time = {"at": self.end, "clock": self._account.as_of} if self._account.at else {}
+        return link(self._account.model, **self.choices | time | changes)
+
+    def permanent(self) -> str:
+        return self.to(at=self.end, clock=self._account.as_of)
+
+    def point(self, reading: Reading) -> str:
+        if reading == self._account.reading:
+            return self.permanent()
+        return self.to(window=reading.window, at=reading.end, clock=None)
+
+    def moved(self, direction: int) -> str:
+        """By half of the chart."""
+        trend = self._account.trend
+        half = (trend[-1].end - trend[0].end) / 2 if trend else timedelta()
+        return self.to(at=self.end + direction * max(half, timedelta(hours=1)), clock=None)
