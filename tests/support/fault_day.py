@@ -123,8 +123,8 @@ def fault_day(broker, folder, per_hour, history, seed=0, **settings):
         day.advance(now)
         enter(daemon)
         manager = enter(alertmanager(folder, routing))
+        day.await_report()
         rules = [folder / "rules.yml"]
         server = enter(prometheus(folder, daemon.url, rules=rules, alertmanager=manager))
-        day.await_report()
         server.wait_for("precision_monitor_report_timestamp_seconds")
         yield day
