@@ -9,12 +9,6 @@ route:
       receiver: page
       group_wait: 10s
 
-# When a ticket becomes a page, its alert overlaps the page's for some minutes.
-inhibit_rules:
-  - source_matchers: [severity = page, 'incident =~ ".+"']
-    target_matchers: [severity = ticket]
-    equal: [job, incident]
-
 # Add your pager and your ticket queue. Until then, alerts show only in Alertmanager's own page.
 receivers:
   - name: page

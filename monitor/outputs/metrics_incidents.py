@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config import Config
 from monitor.incidents.incident import AlertKind, Incident
-from monitor.outputs.account.words import sentences
+from monitor.outputs.account.words import moment, sentences, when
 from monitor.outputs.alerting.alerts import alert_name
 from monitor.outputs.incidents.document import document_of
 from monitor.outputs.metrics_text import gauge, labels
@@ -62,7 +62,9 @@ def _alert(incident: Incident, config: Config) -> bytes:
     story = document_of(incident, config).story
     gradual = incident.gradual and incident.alert_kind == "model_change"
     headline = "is slowly getting worse" if gradual else _HEADLINES[incident.alert_kind]
-    details = sentences(story.what, story.why, story.where, story.when, story.action)
+    # Not `story.when`, which says that it is open: the resolved notification repeats this text.
+    began = f"It began about {when(moment(incident.start))}."
+    details = sentences(story.what, story.why, story.where, began, story.action)
     return labels(
         model=incident.model,
         incident=incident.id,

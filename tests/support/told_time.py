@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from monitor import cli, daemon, present
+from monitor.outputs import http
 from monitor.sources import source
 from monitor.sources.kafka import reader
 
@@ -15,6 +16,7 @@ def nanoseconds():
 
 if __name__ == "__main__":
     source.time = present.time = SimpleNamespace(time_ns=nanoseconds, monotonic_ns=nanoseconds)
+    http.time = SimpleNamespace(time=lambda: nanoseconds() / 1e9)
     # These wait in real time, of which there is little.
     reader._FETCH_WAIT, daemon._REPORT_SHARE = 50, float("inf")
     cli.main()
