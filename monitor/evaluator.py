@@ -111,9 +111,13 @@ class Evaluator:
             due += [Due(view, models, [end]) for end, models in by_end.items()]
         if self.leads:
             self.follow(snapshot, self._missed(active))
+        before = self.hysteresis.copy()
         readings, self._reported = self._evaluate(snapshot, due), clock
         if self.leads:
-            self._start_afresh(self._track(snapshot, clock, readings))
+            if changed := self._track(snapshot, clock, readings):
+                self.hysteresis = before
+                self._start_afresh(changed)
+                readings = self._evaluate(snapshot, due)
             self.tracker.retire(clock, {model.name for model in active})
         snapshot, shown = self._with_breaks(snapshot, snapshot.models), tuple(readings)
         incidents, feeds = self.incidents.all(), self._counted.watermarks.covered()
@@ -123,20 +127,20 @@ class Evaluator:
     def follow(self, snapshot: Snapshot, due: Sequence[Due]) -> list[Readings]:
         """Reads many ends at once, as if each had been read when it fell due.
 
-        An incident that closes changes the windows after it, which are then read again.
+        An incident that closes changes the windows from then on, which are then read again.
         """
 
         def falls_due(view: View, model: str, end: int) -> int:
             return end + settle_of(self._config.model(model), view)
 
-        def part(after: int, until: int) -> list[Due]:
+        def part(first: int, stop: int) -> list[Due]:
             return [
                 Due(
                     view,
-                    models,
-                    [e for e in ends if after < falls_due(view, models[0].name, e) <= until],
+                    some,
+                    [e for e in ends if first <= falls_due(view, some[0].name, e) < stop],
                 )
-                for view, models, ends in due
+                for view, some, ends in due
             ]
 
         found, done = list[Readings](), NEVER
@@ -145,14 +149,13 @@ class Evaluator:
             for block in self._evaluate(snapshot, part(done, FOREVER)):
                 by_clock[falls_due(block.view, block.model[0], block.end)].append(block)
             for clock in sorted(by_clock):
-                found += by_clock[clock]
-                if changed := self._track(snapshot, clock, by_clock[clock]):
+                if clock > done and (changed := self._track(snapshot, clock, by_clock[clock])):
                     break
+                found += by_clock[clock]
             else:
                 return found
-            if clock < max(by_clock):
-                self.hysteresis = before
-                self._evaluate(snapshot, part(done, clock))
+            self.hysteresis = before
+            self._evaluate(snapshot, part(done, clock))
             self._start_afresh(changed)
             done = clock
 

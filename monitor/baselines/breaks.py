@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from monitor.config import Config, ModelConfig
 from monitor.counts.history import bucket_span
-from monitor.outcomes.watermarks import VIEWS, View, settle_of
+from monitor.outcomes.watermarks import VIEWS, Timing, View, settle_of
 from monitor.times import NEVER, ceil_to, floor_to
 
 _STARTS = 8
@@ -18,10 +20,10 @@ class Break(NamedTuple):
     start: int
     """It bears on the windows that end after this."""
     end: int
-    since: int = NEVER
-    """And only on those that fell due after this, so that the past reads as it did."""
     view: View = "settled"
     """Views with more outcomes than this one are not bound by it."""
+    since: int = NEVER
+    """Nor are windows from before that view had come so far, so the past reads as it did."""
     model_at_fault: bool = True
 
 
@@ -30,15 +32,21 @@ def exclusions(settings: ModelConfig) -> tuple[Break, ...]:
 
 
 def last_break(
-    breaks: Sequence[Break], settings: ModelConfig, view: View, length: int, end: int
+    breaks: Sequence[Break],
+    settings: ModelConfig,
+    timing: Timing,
+    view: View,
+    length: int,
+    end: int,
 ) -> Break | None:
     """The latest that reaches into the window."""
-    due = end + settle_of(settings, view)
+    clock = np.array([end + settle_of(settings, view)])
     within = (
         one
         for one in breaks
-        if one.start < end and end - length < one.end and one.since < due
+        if one.start < end and end - length < one.end
         if VIEWS.index(view) >= VIEWS.index(one.view)
+        if one.since <= timing.ends_then(one.view, clock, clock - settle_of(settings, one.view))[0]
     )
     return max(within, key=lambda one: one.end, default=None)
 

@@ -41,8 +41,8 @@ def resumptions(
     breaks = [one for one in model.breaks if one.end > earliest]
     faults, found = [one for one in breaks if one.model_at_fault], []
     for span in spans if breaks else ():
-        if last := last_break(breaks, settings, view, *span):
-            at_fault = bool(last_break(faults, settings, view, *span))
+        if last := last_break(breaks, settings, model.timing, view, *span):
+            at_fault = bool(last_break(faults, settings, model.timing, view, *span))
             found.append((span, Resumption(resumed(config, last, *span), last.key, at_fault)))
     return tuple(found)
 

@@ -18,6 +18,7 @@ from monitor.times import DAY, floor_to
 _QUANTILES = (0.2, 0.5, 0.8, 0.95), (0.5,)
 """Where the baseline's unflagged and flagged scores are cut."""
 _BINS = sum(len(cuts) + 1 for cuts in _QUANTILES)
+_FEW = 20
 _GRADUAL = 2 * DAY
 """A change that takes longer than this to come on is a decay."""
 
@@ -37,7 +38,8 @@ def trace(subject: Subject, start: int, end: int, reaches: int) -> Course | None
         return None
     bins = _Bins(subject, baseline, coarse=start < history.fine_since)
     edges, counts = _over_time(subject, bins, start, end)
-    table, usual = (_grouped(subject, a, counts) for a in (counts, bins.usual(counts.sum(0))))
+    grouped = _by_class if _classes_apart(subject, counts.sum(0)) else _by_score
+    table, usual = grouped(counts), grouped(bins.usual())
     past = min(max(int(edges.searchsorted(reaches, side="right")) - 1, 0), len(table) - 1)
     first, stop, gain, weights = find_episode(table, usual, past)
     if gain <= 0:
@@ -49,7 +51,7 @@ def trace(subject: Subject, start: int, end: int, reaches: int) -> Course | None
         if low < history.fine_since or high - low <= 2 * history.step:
             return int(edges[place])
         steps, fine = _over_time(subject, bins, low, high)
-        gains = np.einsum("tgc,gc->t", _grouped(subject, fine, counts), weights)
+        gains = np.einsum("tgc,gc->t", grouped(fine), weights)
         totals = sign * np.concatenate([[0], gains.cumsum()])
         return int(steps[np.flatnonzero(totals == totals.max())[0 if sign > 0 else -1]])
 
@@ -80,16 +82,12 @@ class _Bins:
         label = np.where(sample.label < 0, 0, 1 + (sample.label == self._class))
         return total_by((stretches, 3, _BINS), (stretch, label, place), amounts)
 
-    def usual(self, seen: Floats) -> Floats:
-        """The baseline's cases, had they been given outcomes as often as those `seen` were."""
+    def usual(self) -> Floats:
         sample, prevalence = self._baseline.sample, self._baseline.prevalence
         table: Floats = self.count(sample, sample.weighted, 0 * sample.row, 1)[0]
         if prevalence:
             table[1:] *= ratio([[1 - prevalence], [prevalence]], table[1:].sum(1)[:, None], 0)
-        size, labelled = table.sum(0), ratio(seen[1:].sum(0), seen.sum(0), 1)
-        table[1:] = size * labelled * ratio(table[1:], table[1:].sum(0), 0)
-        table[0] = size - table[1:].sum(0)
-        return table.clip(0)
+        return table
 
     def _bands(self, sample: Sample) -> Ints:
         return coarsen(sample.band) if self._coarse else sample.band
@@ -104,9 +102,20 @@ def _over_time(subject: Subject, bins: _Bins, start: int, end: int) -> tuple[Int
     return edges, bins.count(sample, sample.count, ts // width - start // width, len(edges) - 1)
 
 
-def _grouped(subject: Subject, table: Floats, seen: Floats) -> Floats:
-    """Leaves out what may move by itself: a model change is sought within each class, so that no
-    prior shift can mimic it. That takes outcomes for most of the cases `seen`."""
-    if subject.kind in (Kind.MODEL, Kind.SEGMENT) and 2 * seen[:, 0].sum() < seen.sum():
-        return table
-    return table.reshape(*table.shape[:-2], 1, -1)
+def _classes_apart(subject: Subject, seen: Floats) -> bool:
+    """A model change is sought within each class, so that no prior shift can mimic it. That takes
+    outcomes for most cases, whatever their scores."""
+    labelled = ratio(seen[1:].sum(0), seen.sum(0))[seen.sum(0) > _FEW]
+    even = labelled.min(initial=1) > max(0.8 * labelled.max(initial=0), 0.5)
+    return subject.kind in (Kind.MODEL, Kind.SEGMENT) and bool(even and seen[1:].any())
+
+
+def _by_class(counts: Floats) -> Floats:
+    return counts[..., 1:, :]
+
+
+def _by_score(counts: Floats) -> Floats:
+    """The scores of all cases, and the outcomes at each. How many get an outcome has no say."""
+    table = np.zeros((*counts.shape[:-2], 1 + _BINS, _BINS))
+    table[..., 0, :], table[..., 1:, :2] = counts.sum(-2), counts[..., 1:, :].swapaxes(-1, -2)
+    return table

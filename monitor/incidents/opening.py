@@ -34,7 +34,7 @@ def severity(incident: Incident) -> Severity:
 def earliest(snapshot: Snapshot, sign: Sign, length: int) -> int:
     """How far back from the sign's end a change can be sought, up to `length`."""
     model, settings = snapshot.models[sign.model], snapshot.config.model(sign.model)
-    last = last_break(model.breaks, settings, sign.view, length, sign.end)
+    last = last_break(model.breaks, settings, model.timing, sign.view, length, sign.end)
     return max(last.end if last else sign.end - length, model.first_prediction)
 
 

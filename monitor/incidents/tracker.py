@@ -18,7 +18,7 @@ from monitor.incidents.log import Entry, IncidentLog
 from monitor.incidents.opening import kind_of, severity
 from monitor.incidents.signs import Kind, Sign, signs_of
 from monitor.incidents.subject import Subject
-from monitor.outcomes.watermarks import VIEWS, View, settle_of
+from monitor.outcomes.watermarks import VIEWS, View
 from monitor.times import NEVER, floor_to
 
 _GROWTH = 1.25
@@ -167,8 +167,7 @@ class Tracker:
         if entry.terms == _terms(now, one):
             one = describe(now.snapshot, one, end)
         del self._watches[one.id]
-        due = now.end + settle_of(now.snapshot.config.model(now.model), now.view)
-        self._log.put(Entry(one, entry.terms, due))
+        self._log.put(Entry(one, entry.terms, now.end))
 
     def _settle(self, now: Moment, entry: Entry) -> None:
         """An incident that closed before its outcomes were in gets their figures."""
@@ -182,7 +181,8 @@ class Tracker:
         if not one.announced_as or one.severity != severity(one):
             one = structs.replace(one, severity=severity(one), announced_as=one.alert_kind)
         if entry and entry.incident.floors == one.floors:
-            entry = structs.replace(entry, incident=one)
+            cleared = entry.cleared if one.view == entry.incident.view else now.end
+            entry = structs.replace(entry, incident=one, cleared=cleared)
         self._log.put(entry if entry and entry.incident is one else Entry(one, _terms(now, one)))
 
     def _note_harmless(self, now: Moment, signs: Sequence[Sign]) -> None:
