@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from monitor.catalog import Catalog
 from monitor.config import parse_config
@@ -120,7 +120,9 @@ def score(stream, planted, incidents):
 
 def summary(name, rows, stray):
     found = [row for row in rows if row["found"]]
-    shares = (mean([row[k] for row in found], ".0%") for k in ("once", "cause", "start", "end", "edges"))
+    shares = (
+        mean([row[k] for row in found], ".0%") for k in ("once", "cause", "start", "end", "edges")
+    )
     delay = f"{np.median([row['delay'] for row in found]):.1f} h" if found else ""
     return [name, len(rows), len(found), *shares, delay, f"{stray['page']}, {stray['ticket']}"]
 
@@ -146,7 +148,12 @@ def main():
         stream = plant(stream, planted, rng)
         table.append(summary(name, *score(stream, planted, incidents_of(stream))))
     header = ["Stream", "Planted", "Listed", "Once", "Right cause", "Start within 2 h"]
-    header += ["End within 2 h", f"Both within 2 h or {FEW} cases", "Closed after", "Other pages, tickets"]
+    header += [
+        "End within 2 h",
+        f"Both within 2 h or {FEW} cases",
+        "Closed after",
+        "Other pages, tickets",
+    ]
     print_table("Planted incidents", header, table)
 
 

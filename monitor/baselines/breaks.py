@@ -18,7 +18,6 @@ class Break(NamedTuple):
     key: str
     """Of the note that a window gets."""
     start: int
-    """It bears on the windows that end after this."""
     end: int
     view: View = "settled"
     """Views with more outcomes than this one are not bound by it."""

@@ -11,6 +11,7 @@ from monitor.incidents.course import trace
 from monitor.incidents.describe import figures_of
 from monitor.incidents.incident import Ending, Incident
 from monitor.incidents.recovery import recovery
+from monitor.incidents.signs import Kind
 from monitor.incidents.subject import Subject
 from monitor.times import DAY, NEVER
 
@@ -52,6 +53,7 @@ class Review(NamedTuple):
     start: int
     end: int | None = None
     ending: Ending | None = None
+    cause: str | None = None
 
 
 def overtaken(snapshot: Snapshot, incident: Incident, end: int) -> Review | None:
@@ -74,22 +76,24 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
         first = max(watch.earliest, start - max(age, min(config.windows)))
     else:
         first = max(watch.phase, start, end - 2 * max(longest, DAY))
-    course = trace(subject, first, end, max(first, start))
+    course = trace(subject, first, end, max(first, start), start)
     began, turn = course[:2] if course else (max(first, start), watch.shown)
     start = began if young and began < incident.detected else start
 
+    shift = course.shift if course and subject.kind == Kind.SHIFT else None
     if turn < end and not subject.predictions(end - max(DAY, min(config.windows)), end):
         return Review(start, turn, "retired")
     if began < turn < end:
         evidence, lingers = recovery(subject, subject.countable(began), turn, end)
+        evidence = max(evidence, min(course.since / 3, 3 * evidence) if course else 0)
         clear = _clear_of_floors(snapshot, incident, turn, end)
         if lingers or clear is False:
             watch.phase = turn
         elif evidence > (_SURE if watch.windows else _LIKELY) or (clear and not watch.windows):
-            return Review(start, turn, "recovered")
+            return Review(start, turn, "recovered", shift)
     if end - watch.shown >= min(longest, DAY):
-        return Review(start, min(turn, watch.shown), "faded")
-    return Review(start)
+        return Review(start, min(turn, watch.shown), "faded", shift)
+    return Review(start, cause=shift)
 
 
 def _clear_of_floors(snapshot: Snapshot, incident: Incident, start: int, end: int) -> bool | None:

@@ -11,9 +11,10 @@ from monitor.incidents.subject import Subject
 from monitor.outcomes.batch import Window
 from monitor.outcomes.observe import observe
 from monitor.stats.arrays import Floats, Ints, ratio, total_by
-from monitor.stats.episode import find_episode, ramp_start
+from monitor.stats.episode import Timeline, find_episode, misfit, ramp_start
 from monitor.stats.table import Sample
-from monitor.times import DAY, floor_to
+from monitor.stats.usual import HOURS
+from monitor.times import DAY, HOUR, floor_to
 
 _QUANTILES = (0.2, 0.5, 0.8, 0.95), (0.5,)
 """Where the baseline's unflagged and flagged scores are cut."""
@@ -23,44 +24,102 @@ _GRADUAL = 2 * DAY
 """A change that takes longer than this to come on is a decay."""
 
 
+_HEALTHY_BUCKETS = 240
+"""Before a change, from which the level and the wander of that time are taken."""
+_BASELINE_CASES = 100
+"""What the baseline counts for beside those."""
+_NEAR_HOURS = 2
+_CLEARLY = 3
+
+
 class Course(NamedTuple):
     start: int
     end: int
     """The end of the search, if it may be going on."""
     ramp: int | None = None
     """Where a gradual change set out."""
+    shift: str | None = None
+    """The kind of shift that fits clearly better than the other, if either does."""
+    since: float = 0
+    """The log likelihood ratio against the change, of the cases after its end."""
 
 
-def trace(subject: Subject, start: int, end: int, reaches: int) -> Course | None:
+def trace(
+    subject: Subject, start: int, end: int, reaches: int, healthy_until: int
+) -> Course | None:
     """The likeliest episode in `[start, end)` that goes on past `reaches`."""
     baseline, history = subject.model.baselines[subject.era][0], subject.snapshot.history
     if not baseline or (start := subject.countable(start)) >= end:
         return None
-    bins = _Bins(subject, baseline, coarse=start < history.fine_since)
-    edges, counts = _over_time(subject, bins, start, end)
+    earlier = subject.countable(healthy_until - _HEALTHY_BUCKETS * history.span)
+    bins = _Bins(subject, baseline, coarse=min(start, earlier) < history.fine_since)
+    edges, counts = _over_time(subject, bins, start, end, history.span)
+    times, healthy = _healthy(subject, bins, earlier, healthy_until)
+    usual = np.broadcast_to(bins.usual(), (HOURS, 3, _BINS))
+    if subject.stack(start).usual.restless[0]:
+        usual = _by_hour(times, healthy, usual[0])
     grouped = _by_class if _classes_apart(subject, counts.sum(0)) else _by_score
-    table, usual = grouped(counts), grouped(bins.usual())
-    past = min(max(int(edges.searchsorted(reaches, side="right")) - 1, 0), len(table) - 1)
-    first, stop, gain, weights = find_episode(table, usual, past)
+
+    def timeline(times: Ints, counts: Floats) -> Timeline:
+        return Timeline.of(grouped(counts), grouped(usual)[times // HOUR % HOURS])
+
+    line, size = timeline(edges[:-1], counts), len(counts)
+    past = min(max(int(edges.searchsorted(reaches, side="right")) - 1, 0), size - 1)
+    first, stop, gain, contrast = find_episode(line, timeline(times, healthy), past)
     if gain <= 0:
         return None
 
-    def sharpened(place: int, sign: int) -> int:
-        """To the step, within the buckets on both sides."""
-        low, high = int(edges[max(place - 1, 0)]), int(edges[min(place + 1, len(table))])
-        if low < history.fine_since or high - low <= 2 * history.step:
-            return int(edges[place])
-        steps, fine = _over_time(subject, bins, low, high)
-        gains = np.einsum("tgc,gc->t", grouped(fine), weights)
-        totals = sign * np.concatenate([[0], gains.cumsum()])
-        return int(steps[np.flatnonzero(totals == totals.max())[0 if sign > 0 else -1]])
+    def sharpened(place: int, sign: int) -> tuple[int, float]:
+        """To the step, within the buckets on both sides; and the gain from there to their end."""
+        low, high = max(place - 1, 0), min(place + 1, size)
+        steps, fine = edges[low : high + 1], counts[low:high]
+        if steps[0] >= history.fine_since:
+            steps, fine = _over_time(subject, bins, int(steps[0]), int(steps[-1]), history.step)
+        gains = contrast.gains(timeline(steps[:-1], fine), line[low:high].sizes.sum(1).max())
+        totals = np.concatenate([[0], gains.cumsum()])
+        best = np.flatnonzero(sign * totals == (sign * totals).max())[0 if sign > 0 else -1]
+        return int(steps[best]), totals[-1] - totals[best]
 
-    began, ended = sharpened(first, -1), sharpened(stop, 1)
+    (began, _), (ended, rest) = sharpened(first, -1), sharpened(stop, 1)
     if began >= ended:
-        began, ended = int(edges[first]), int(edges[stop])
-    ramp = ramp_start(table, usual, weights, edges[:-1] / DAY)
+        began, ended, rest = int(edges[first]), int(edges[stop]), 0
+    ramp = ramp_start(*contrast.fit(line), edges[:-1] / DAY)
     slow = ramp is not None and end - edges[ramp] > _GRADUAL and end - began > _GRADUAL / 2
-    return Course(began, ended, int(edges[ramp]) if slow else None)
+    expected = usual[edges[first:stop] // HOUR % HOURS] * counts[first:stop].sum(
+        (1, 2), keepdims=True
+    )
+    shift = _kind_of_shift(counts[first:stop].sum(0), expected.sum(0))
+    since = -float(rest + contrast.gains(line)[stop + 1 :].sum())
+    return Course(began, ended, int(edges[ramp]) if slow else None, shift, since)
+
+
+def _by_hour(times: Ints, healthy: Floats, baseline: Floats) -> Floats:
+    """The shares of the healthy stretches at about each hour of the day."""
+    apart = (np.arange(HOURS)[:, None] - times // HOUR + HOURS // 2) % HOURS - HOURS // 2
+    overall = healthy.sum(0) + baseline * _BASELINE_CASES / baseline.sum()
+    near = np.tensordot(np.exp(-((apart / _NEAR_HOURS) ** 2)), healthy, 1)
+    near += overall * _BASELINE_CASES / overall.sum()
+    shares: Floats = near / near.sum((1, 2), keepdims=True)
+    return shares
+
+
+def _kind_of_shift(counts: Floats, usual: Floats) -> str | None:
+    """A prior shift keeps each class's scores, and a population shift each score's classes."""
+    prior, population = misfit(counts[1:], usual[1:]), misfit(counts[1:].T, usual[1:].T)
+    if not _evenly_labelled(counts) or max(prior, population) < _CLEARLY * min(prior, population):
+        return None
+    return "prior_shift" if prior < population else "population_shift"
+
+
+def _healthy(subject: Subject, bins: "_Bins", start: int, end: int) -> tuple[Ints, Floats]:
+    """The starts and counts of the stretches that no incident or exclusion touches."""
+    if start >= end:
+        return np.zeros(0, np.int64), np.zeros((0, 3, _BINS))
+    edges, counts = _over_time(subject, bins, start, end, subject.snapshot.history.span)
+    kept = np.ones(len(counts), bool)
+    for one in subject.snapshot.models[subject.model.name].breaks:
+        kept &= (edges[1:] <= one.start) | (edges[:-1] >= one.end)
+    return edges[:-1][kept], counts[kept]
 
 
 class _Bins:
@@ -93,21 +152,27 @@ class _Bins:
         return coarsen(sample.band) if self._coarse else sample.band
 
 
-def _over_time(subject: Subject, bins: _Bins, start: int, end: int) -> tuple[Ints, Floats]:
+def _over_time(
+    subject: Subject, bins: _Bins, start: int, end: int, width: int
+) -> tuple[Ints, Floats]:
     """The edges of the stretches, and the counts in each."""
-    batch, window = subject.batch, Window(end - start, start, end)
-    width = batch.stretch(window)
     edges = np.arange(floor_to(start, width), end + width, width).clip(start, end)
-    sample, ts = observe(batch, subject.view, [window]).sample("all")
+    window = Window(end - start, start, end)
+    sample, ts = observe(subject.batch, subject.view, [window]).sample("all")
     return edges, bins.count(sample, sample.count, ts // width - start // width, len(edges) - 1)
 
 
 def _classes_apart(subject: Subject, seen: Floats) -> bool:
-    """A model change is sought within each class, so that no prior shift can mimic it. That takes
-    outcomes for most cases, whatever their scores."""
+    """A model change is sought within each class, so that no prior shift can mimic it."""
+    return subject.kind in (Kind.MODEL, Kind.SEGMENT) and _evenly_labelled(seen)
+
+
+def _evenly_labelled(seen: Floats) -> bool:
+    """Whether most cases have an outcome, whatever their scores."""
     labelled = ratio(seen[1:].sum(0), seen.sum(0))[seen.sum(0) > _FEW]
-    even = labelled.min(initial=1) > max(0.8 * labelled.max(initial=0), 0.5)
-    return subject.kind in (Kind.MODEL, Kind.SEGMENT) and bool(even and seen[1:].any())
+    return bool(
+        seen[1:].any() and labelled.min(initial=1) > max(0.8 * labelled.max(initial=0), 0.5)
+    )
 
 
 def _by_class(counts: Floats) -> Floats:

@@ -20,11 +20,10 @@ def describe(
     figures = figures_of(snapshot, incident, incident.start, end, view or incident.view)
     if figures is None:
         return incident
-    # The whole span tells better than any one window which of two kindred causes it is.
-    kindred = Kind.of(figures["verdict"], incident.segment) == Kind.of(
-        incident.cause, incident.segment
-    )
-    cause = figures["verdict"] if kindred and figures["harmful"] else incident.cause
+    kind, found = (Kind.of(c, incident.segment) for c in (incident.cause, figures["verdict"]))
+    # The whole span can settle a doubt, or show a prior shift beside a model change.
+    tells_more = kind == Kind.DOUBT < found or kind == found != Kind.SHIFT
+    cause = figures["verdict"] if tells_more and figures["harmful"] else incident.cause
     return structs.replace(incident, figures=figures, cause=cause)
 
 

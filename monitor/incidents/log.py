@@ -51,7 +51,7 @@ class IncidentLog:
     def breaks(self, model: str) -> tuple[Break, ...]:
         if model in self._by_model and model not in self._breaks:
             self._breaks[model] = tuple(
-                Break("incident", one.end, one.end, one.view, entry.cleared, _at_fault(one))
+                Break("incident", one.start, one.end, one.view, entry.cleared, _at_fault(one))
                 for entry in self.of(model)
                 if (one := entry.incident).end is not None
             )

@@ -41,11 +41,14 @@ def earliest(snapshot: Snapshot, sign: Sign, length: int) -> int:
 def locate(subject: Subject, sign: Sign) -> Course:
     """Looks ever further back, while the change fills the time that has been looked at."""
     snapshot, reach = subject.snapshot, max(2 * sign.window, _FIRST_REACH)
+    window = sign.end - sign.window
     while True:
         start = earliest(snapshot, sign, reach)
-        course = trace(subject, start, sign.end, sign.end - sign.window)
+        course = trace(subject, start, sign.end, window, max(window, start))
+        if course and course.start < window:
+            course = trace(subject, start, sign.end, window, course.start)
         if course is None:
-            return Course(min(max(start, sign.end - sign.window), sign.end - 1), sign.end)
+            return Course(min(max(start, window), sign.end - 1), sign.end)
         began = course.start if course.ramp is None else course.ramp
         if subject.countable(start) > sign.end - reach + DAY or began > start + reach / 4:
             return course
@@ -85,7 +88,7 @@ def with_sign(incident: Incident, sign: Sign, course: Course) -> Incident:
     gradual = sign.kind in (Kind.MODEL, Kind.SEGMENT) and course.ramp is not None
     return structs.replace(
         incident,
-        cause=sign.cause,
+        cause=(sign.kind == Kind.SHIFT and course.shift) or sign.cause,
         class_=sign.class_,
         segment=sign.segment,
         view=sign.view,

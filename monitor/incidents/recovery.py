@@ -37,7 +37,7 @@ def recovery(subject: Subject, start: int, turn: int, end: int) -> Recovery:
     """Compares the time from `turn` with that before it, allowing for the stream's wander."""
     snapshot, batch = subject.snapshot, subject.batch
     windows = [Window(b - a, a, b) for a, b in ((start, turn), (turn, end))]
-    stack = snapshot.stack([subject.model], subject.era, coarse=start < snapshot.history.fine_since)
+    stack = subject.stack(start)
     if subject.view == "live":
         predicted = Predicted(stack, batch, windows, batch.totals(windows, "by_score"))
         signals = Signals.of(predicted.distances(), predicted.reference.dispersion.bursts)

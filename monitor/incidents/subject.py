@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.baselines.eras import Era, era_at
 from monitor.baselines.snapshot import Model, Snapshot
+from monitor.baselines.stack import Stack
 from monitor.counts.cells import segment_of
 from monitor.incidents.incident import Incident
 from monitor.incidents.signs import Kind, Sign
@@ -47,6 +48,10 @@ class Subject:
         settings, series = self.snapshot.config.model(self.model.name), np.array(self.model.series)
         history, timing = self.snapshot.history, self.model.timing
         return SeriesBatch(history, settings, timing, series, since=self.era.start)
+
+    def stack(self, start: int) -> Stack:
+        coarse = start < self.snapshot.history.fine_since
+        return self.snapshot.stack([self.model], self.era, coarse=coarse)
 
     def countable(self, start: int) -> int:
         """The first time from `start` on at which a window of the counts can begin."""

@@ -19,7 +19,7 @@ from monitor.incidents.opening import kind_of, severity
 from monitor.incidents.signs import Kind, Sign, signs_of
 from monitor.incidents.subject import Subject
 from monitor.outcomes.watermarks import VIEWS, View
-from monitor.times import NEVER, floor_to
+from monitor.times import DAY, NEVER, floor_to
 
 _GROWTH = 1.25
 """An open incident is described anew each time that it has grown by this factor."""
@@ -112,7 +112,7 @@ class Tracker:
         alike = [
             entry.incident
             for entry in self._log.of(now.model)
-            if entry.incident.ending not in ("settings", "excluded", "harmless")
+            if entry.incident.ending not in ("settings", "excluded")
             if entry.terms == _terms(now, entry.incident)
             and entry.incident.start >= subject.era.start
         ]
@@ -149,16 +149,17 @@ class Tracker:
         found = overtaken(snapshot, one, end)
         if entry.terms != _terms(now, one):
             found = Review(one.start, end, "settings")
-        elif self._did_no_harm(one):
+        elif self._did_no_harm(snapshot, one):
             found = Review(one.start, end, "harmless")
         elif not found and watch.is_due(snapshot.config, end):
             found = review(snapshot, one, watch, end)
+        if found and (found.start, found.cause or one.cause) != (one.start, one.cause):
+            one = structs.replace(one, start=found.start, cause=found.cause or one.cause)
         if found and found.end is not None:
-            self._close(now, entry, structs.replace(one, start=found.start), found)
+            self._close(now, entry, one, found)
         elif one is not entry.incident or end - one.start > _GROWTH * (watch.described - one.start):
             watch.described = end
-            start = found.start if found else one.start
-            self._update(now, describe(snapshot, structs.replace(one, start=start), end))
+            self._update(now, describe(snapshot, one, end))
 
     def _close(self, now: Moment, entry: Entry, one: Incident, found: Review) -> None:
         end = max(found.end or NEVER, one.start + 1)
@@ -167,7 +168,7 @@ class Tracker:
         if entry.terms == _terms(now, one):
             one = describe(now.snapshot, one, end)
         del self._watches[one.id]
-        self._log.put(Entry(one, entry.terms, now.end))
+        self._log.put(Entry(structs.replace(one, severity=severity(one)), entry.terms, now.end))
 
     def _settle(self, now: Moment, entry: Entry) -> None:
         """An incident that closed before its outcomes were in gets their figures."""
@@ -194,9 +195,11 @@ class Tracker:
     def _harmless_until(self, model: str) -> int:
         return max(self._harmless.get(model, {}).values(), default=NEVER)
 
-    def _did_no_harm(self, one: Incident) -> bool:
+    def _did_no_harm(self, snapshot: Snapshot, one: Incident) -> bool:
         doubt = one.view == "live" and kind_of(one) == Kind.DOUBT and not one.floors
-        return doubt and self._harmless_until(one.model) > one.start
+        return doubt and self._harmless_until(one.model) >= one.start + min(
+            max(snapshot.config.windows), DAY
+        )
 
     def _is_answered(self, now: Moment, sign: Sign) -> bool:
         """Whether it is a live doubt about a change that outcomes have shown to do no harm."""

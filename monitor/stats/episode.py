@@ -4,70 +4,147 @@ This is the "epidemic" change-point model (Levin and Kline, 1985): one interval 
 than the rest. Given those shares, the likeliest interval is the run of stretches with the greatest
 sum of log likelihood ratios. Given the interval, the shares are its own. The two steps alternate.
 
+Real shares wander, mostly in a few directions. As in a linear discriminant, those count for less.
+
 Tables are by stretch, group and cell. Shares are within a group, so its size has no say.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import rel_entr
 
-from monitor.stats.arrays import Floats, ratio
+from monitor.stats.arrays import Floats, Rows, ratio
 
 _PRIOR = 4
 """Cases at the usual shares, in each group, so that a few cases cannot make a share of 0."""
-_ROUNDS = 4
-_RAMP_MARGIN = 1
-"""In units of chi-squared."""
+_ROUNDS = 3
+_FEWEST_STRETCHES = 12
+"""From which wander is measured."""
+
+
+@dataclass(frozen=True)
+class Timeline(Rows):
+    counts: Floats
+    usual: Floats
+    """The shares that are expected in each stretch."""
+
+    @classmethod
+    def of(cls, counts: Floats, usual: Floats) -> Self:
+        return cls(counts, np.broadcast_to(_floored(usual), counts.shape))
+
+    @property
+    def sizes(self) -> Floats:
+        sizes: Floats = self.counts.sum(2, keepdims=True)
+        return sizes
+
+    def tilted(self, tilt: Floats | float) -> Floats:
+        """The counts to expect if each cell's odds were so many times the usual ones."""
+        return self.sizes * _shares(self.usual * tilt)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """An episode's shares against the usual ones, on axes with independent noise."""
+
+    tilt: Floats
+    axes: Floats
+    """By cell of the flattened table and axis. One case has a variance of 1 on each."""
+    wander: Floats
+    """By axis: the variance of a stretch's mean, beyond chance."""
+
+    @classmethod
+    def of(cls, episode: Timeline, healthy: Timeline) -> Self:
+        prior, usual = _PRIOR * episode.usual.mean(0), episode.tilted(1).sum(0)
+        own, tilt = episode.counts.sum(0) * (prior > 0) + prior, np.ones_like(prior)
+        for _ in range(_ROUNDS):
+            tilt = tilt * ratio(own, episode.tilted(tilt).sum(0) + prior * tilt, 1)
+        variance = _shares((own + usual).ravel())
+        axes = np.diag(ratio(1, np.sqrt(variance), 0))[:, variance > 0]
+        wander, healthy = np.zeros(axes.shape[1]), healthy[healthy.counts.sum((1, 2)) > 0]
+        if len(size := healthy.counts.sum((1, 2))[:, None]) >= _FEWEST_STRETCHES:
+            expected = healthy.tilted(1).reshape(len(size), -1)
+            off = (healthy.counts.reshape(len(size), -1) - expected) @ axes / np.sqrt(size)
+            chance = np.diag((expected / size).sum(0) @ axes**2)
+            wander, turn = np.linalg.eigh((off.T @ off - chance) / size.sum())
+            axes = axes @ turn
+        return cls(tilt, axes, wander.clip(0))
+
+    def fit(self, line: Timeline, size: float | None = None) -> tuple[Floats, Floats]:
+        """By stretch: how much of the change it shows, times the information; and the information.
+
+        Parts of a stretch share its wander, so for them give that stretch's `size`.
+        """
+        usual, own = line.tilted(1), line.sizes.sum(1)
+        off, change = (
+            (a - usual).reshape(len(own), -1) @ self.axes
+            for a in (line.counts, line.tilted(self.tilt))
+        )
+        weight = ratio(change, own * (1 + self.wander * (size or own)), 0)
+        return (weight * off).sum(1), (weight * change).sum(1)
+
+    def gains(self, line: Timeline, size: float | None = None) -> Floats:
+        """By stretch: the log likelihood ratio for the episode."""
+        shown, information = self.fit(line, size)
+        return shown - information / 2
 
 
 class Episode(NamedTuple):
     first: int
     stop: int
     gain: float
-    weights: Floats
-    """By group and cell: what one case says for the episode."""
+    contrast: Contrast
 
 
-def find_episode(table: Floats, usual: Floats, reaches: int = 0) -> Episode:
+def find_episode(line: Timeline, healthy: Timeline, reaches: int = 0) -> Episode:
     """The likeliest of those that go on past the stretch `reaches`.
 
     >>> hits = np.array([10, 12, 9, 40, 38, 41, 11, 9])
-    >>> table = np.stack([hits, 1000 - hits], axis=1)[:, None]
-    >>> find_episode(table, np.array([[0.01, 0.99]]))[:2]
+    >>> line = Timeline.of(np.stack([hits, 1000 - hits], 1)[:, None], np.array([[0.01, 0.99]]))
+    >>> find_episode(line, healthy=line[:3])[:2]
     (3, 6)
     """
-    usual, size, found = _shares(usual + 1e-4 * usual.sum(-1, keepdims=True)), len(table), []
-    lengths = {max((size - reaches) // part, 1) for part in (1, 4, 16)}
-    for first, stop in ((size - length, size) for length in sorted(lengths)):
+    size, found = len(line.counts), []
+    for length in sorted({max((size - reaches) // part, 1) for part in (1, 4, 16)}):
+        first, stop = size - length, size
         for _ in range(_ROUNDS):
-            own = _shares(table[first:stop].sum(0) + _PRIOR * usual)
-            weights = np.log(ratio(own, usual, 1))
-            first, stop, gain = _best_run(np.einsum("tgc,gc->t", table, weights), reaches)
-        found.append(Episode(first, stop, gain, weights))
+            before, contrast = (first, stop), Contrast.of(line[first:stop], healthy)
+            first, stop, gain = _best_run(contrast.gains(line), reaches)
+            if (first, stop) == before:
+                break
+        found.append(Episode(first, stop, gain, contrast))
     return max(found, key=lambda episode: episode.gain)
 
 
-def ramp_start(table: Floats, usual: Floats, weights: Floats, times: Floats) -> int | None:
+def ramp_start(shown: Floats, information: Floats, times: Floats) -> int | None:
     """The stretch from which a steady climb fits clearly better than any step; else None."""
-    sizes = table.sum(2)
-    centred = weights - (_shares(usual) * weights).sum(-1, keepdims=True)
-    total, size = (
-        np.einsum("tgc,gc->t", table, centred),
-        sizes @ (centred**2 * _shares(usual)).sum(1),
-    )
 
     def later(values: Floats) -> Floats:
         return np.cumsum(values[::-1])[::-1]
 
     # Weighted least squares through the origin, for every start at once.
-    times = times - times[-1]
-    step = ratio(later(total).clip(0) ** 2, later(size), 0)
-    climb = (later(total * times) - times * later(total)).clip(0)
-    spread = later(size * times**2) - 2 * times * later(size * times) + times**2 * later(size)
+    times, size = times - times[-1], later(information)
+    step = ratio(later(shown).clip(0) ** 2, size, 0)
+    climb = (later(shown * times) - times * later(shown)).clip(0)
+    spread = (
+        later(information * times**2) - 2 * times * later(information * times) + times**2 * size
+    )
     ramp = np.where(spread > 1e-9, ratio(climb**2, spread, 0), 0)
-    # Real streams vary more than chance does.
-    noise = max((ratio(total**2, size, 0).sum() - ramp.max()) / max((size > 0).sum() - 2, 1), 1)
-    return int(ramp.argmax()) if ramp.max() > step.max() + _RAMP_MARGIN * noise else None
+    left = ratio(shown**2, information, 0).sum() - ramp.max()
+    noise = max(left / max((information > 0).sum() - 2, 1), 1)
+    return int(ramp.argmax()) if ramp.max() > step.max() + noise else None
+
+
+def misfit(counts: Floats, usual: Floats) -> float:
+    """Of each row's shares, as a log likelihood ratio."""
+    expected = counts.sum(-1, keepdims=True) * _floored(usual)
+    return float(rel_entr(counts * (expected > 0), expected).sum())
+
+
+def _floored(usual: Floats) -> Floats:
+    """As shares. What has never been seen is rare, but not impossible."""
+    return _shares(usual + 1e-4 * usual.sum(-1, keepdims=True))
 
 
 def _shares(counts: Floats) -> Floats:
