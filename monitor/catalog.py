@@ -65,11 +65,11 @@ class Catalog:
         """The `active` take the places of `limits.models`. A `guest` has only been named by
         outcomes. The `leaving` are freed at the next turnover, unless they are used before it."""
 
-        self._profiles = {key: index for index, key in enumerate(config.profiles)}
-        self._class_rows = [self._classes(model) for model in settings]
-        self.profile = np.zeros(MODEL_CODES, np.intp)
-        """The place in `Config.profiles`, by model code."""
-        self.class_of: NDArray[np.int16] = np.tile(self._class_rows[0], (MODEL_CODES, 1))
+        self._class_rows = {key: self._classes(model) for key, model in config.profiles.items()}
+        self.binary = np.ones(MODEL_CODES, np.bool_)
+        self.review_time = np.full(MODEL_CODES, FOREVER)
+        """By model code: the flags' own `settle`, where later outcomes are no part of a sample."""
+        self.class_of: NDArray[np.int16] = np.tile(self._class_rows[""], (MODEL_CODES, 1))
         """The class index, or NO_LABEL, by model code and label code."""
         self.horizon = np.full(MODEL_CODES, self._unnamed_horizon, np.int64)
         """By model code; 0 where none is set. A free code has the longest that it may get."""
@@ -192,7 +192,7 @@ class Catalog:
 
     def follow(self, later: "Catalog") -> Freed | None:
         """Becomes a later copy of itself. None, and no change, if that has other terms."""
-        configured = all(self._codes[name] == later._codes[name] for name in self.config.models)
+        configured = all(self._codes[n] == later._codes.get(n) for n in self.config.models)
         if not configured or self.labels != later.labels:
             return None
         old, new = self.watchlist, later.watchlist
@@ -206,7 +206,9 @@ class Catalog:
         }
         if old.tallied_since == new.tallied_since:
             new.contenders = old.contenders
-        vars(self).update(vars(later), former_thresholds=self.former_thresholds)
+        if later.config is self.config:
+            later.former_thresholds = self.former_thresholds
+        vars(self).update(vars(later))
         return Freed(models, segments)
 
     def settings(self, model: int) -> ModelConfig:
@@ -247,9 +249,11 @@ class Catalog:
     def _assign(self, code: int, name: str) -> None:
         """An empty name frees the code."""
         self.models[code] = name
-        self.profile[code] = profile = self._profiles[self.config.profile(name)]
-        self.class_of[code] = self._class_rows[profile]
-        self.horizon[code] = self.settings(code).horizon or 0 if name else self._unnamed_horizon
+        model = self.settings(code)
+        self.class_of[code] = self._class_rows[self.config.profile(name)]
+        self.binary[code] = model.binary
+        self.review_time[code] = model.settle_flagged if model.reviewed_early else FOREVER
+        self.horizon[code] = (model.horizon or 0) if name else self._unnamed_horizon
 
     def _used(self, code: int) -> int:
         if code in self._roles["leaving"]:

@@ -84,9 +84,12 @@ class Clock:
         self.time = time
         self.holding = False
         """Whether it stands still because history is being written."""
+        self._filling_since: int | None = None
+        self.allow(grace)
+
+    def allow(self, grace: int) -> None:
         self._lead = grace + _LEAD
         self._old = max(grace, 10 * SECOND)
-        self._filling_since: int | None = None
 
     def confirm(self, partition: Progress, asked_at: int, written_at: int) -> None:
         """Asked at `asked_at`, the broker had nothing unread.

@@ -10,8 +10,10 @@ from typing import Protocol
 
 from monitor.config import Config
 from monitor.engine import Engine
+from monitor.errors import InputError
 from monitor.health import Health, LateLog, Published
 from monitor.outputs.http import serve
+from monitor.reload import ConfigFile
 from monitor.report import Report
 from monitor.sources.baselines import given_baselines
 from monitor.sources.source import Delivery, Source, wall_clock
@@ -29,14 +31,17 @@ _REPORT_SHARE = 0.1
 
 
 def run_daemon(
-    config: Config, source: Source, on_report: Callable[[Report], None] | None = None
+    config: Config,
+    source: Source,
+    on_report: Callable[[Report], None] | None = None,
+    file: ConfigFile | None = None,
 ) -> None:
-    """Runs until SIGTERM or SIGINT."""
+    """Runs until SIGTERM or SIGINT, and follows the edits of the `file` that `config` is from."""
     with stop_signal() as stopping, State(config) as state, closing(source):
-        daemon = Daemon(source, state)
+        daemon = Daemon(source, state, file)
         # What is loaded by now stays, and every full collection would go through it again.
         gc.freeze()
-        with serve(config, lambda: daemon.published) as url:
+        with serve(config, daemon.served) as url:
             log.info("Serving on %s", url)
             while not stopping():
                 shown = daemon.published.report
@@ -50,14 +55,11 @@ def run_daemon(
 
 
 class Daemon:
-    def __init__(self, source: Source, state: State) -> None:
+    def __init__(self, source: Source, state: State, file: ConfigFile | None = None) -> None:
         self.published = Published()
         self._source, self._state, self._reporter = source, state, Reporter()
-        baselines = given_baselines(state.catalog)
-        self._started_at = wall_clock()
-        self._engine = Engine(state.catalog, state.join, baselines, state.stored, self._started_at)
-        for feed in source.outcome_feeds:
-            self._engine.counted.watermarks.expect(feed)
+        self._file, self._started_at = file, wall_clock()
+        self._engine = self._new_engine(self._started_at)
         source.open(state.catalog, state.position)
 
         self._late_log = LateLog(state.join.totals)
@@ -68,8 +70,13 @@ class Daemon:
         self._last_checkpoint = NEVER
         self._state_bytes = state.size
 
+    def served(self) -> Published:
+        return self._file.noted_on(self.published) if self._file else self.published
+
     def turn(self) -> None:
         """From the socket to the gauge."""
+        if self._file and self._file.due():
+            self._reload(self._file)
         delivery = self._source.poll()
         if NEVER < delivery.clock < self._engine.clock:
             log.warning("The clock was ahead, and goes back to %s", format_time(delivery.clock))
@@ -105,6 +112,31 @@ class Daemon:
         self._saved_at = time.monotonic()
         self._last_checkpoint = wall_clock()
         self._state_bytes = self._state.size
+
+    def _reload(self, file: ConfigFile) -> None:
+        """A restart, but for the source and what is served. A refusal leaves all as it was."""
+        self.checkpoint()
+        now = wall_clock()
+        try:
+            with self._state.reopened(config := file.load()):
+                engine = self._new_engine(now)
+                self._source.follow(self._state.catalog)
+        except InputError as error:
+            file.refuse(error)
+            return
+        self._engine, self._started_at = engine, now
+        self._reporter.outdate()
+        self.checkpoint()
+        file.accept(config)
+
+    def _new_engine(self, now: int) -> Engine:
+        state = self._state
+        engine = Engine(
+            state.catalog, state.join, given_baselines(state.catalog), state.stored, now
+        )
+        for feed in self._source.outcome_feeds:
+            engine.counted.watermarks.expect(feed)
+        return engine
 
     def _health(self, delivery: Delivery) -> Health:
         engine = self._engine
@@ -143,6 +175,9 @@ class Reporter:
         self._reported = (NEVER, 0)
         self._waiting_for = Health.waiting_for
         self._next_for_events = self._next_for_step = 0.0
+
+    def outdate(self) -> None:
+        self._report = None
 
     def current(self, engine: Reporting, changes: int, waiting_for: str | None) -> Report | None:
         """`changes` is any number that moves when the counts do."""

@@ -37,6 +37,10 @@ class Health:
     last_checkpoint: int = NEVER
     owned_shards: int | None = None
     """None outside a cluster."""
+    config_problem: str | None = None
+    """Why the config file is not the one in force; None when it is."""
+    config_loaded_at: int = NEVER
+    """When the one in force was loaded; NEVER if it is from no file."""
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,22 @@ class Present:
     ) -> None:
         """`last` is the time at which the daemon stopped, or NEVER."""
         self.now, self.host = last, host
-        self._slack, self._lateness, self._steady = max(grace, MINUTE), lateness, steady
+        self._steady = steady
+        self.allow(grace, lateness)
         self._read_at, self._jump, self._jumped_at = steady(), 0, NEVER
         self._unopposed_at = self._read_at + (0 if last == NEVER else _PROBATION)
         """From then on, a pause of up to `lateness` before the start needs no witness."""
         self._first_start, self._doubting = last == NEVER, False
+        self.vouched = last == NEVER
+        """Whether the length of the pause before the start has been settled."""
+
+    def allow(self, grace: int, lateness: int) -> None:
+        self._slack, self._lateness = max(grace, MINUTE), lateness
+
+    @property
+    def unsure(self) -> bool:
+        """Whether `now` may be merely where the daemon stopped, or where its backlog ended."""
+        return not self.vouched and self.host - self.now > self._slack
 
     def tell(self, host: int) -> int:
         """The present, given what the host's clock says."""
@@ -64,6 +75,8 @@ class Present:
         """Records of this time have been read."""
         if not self._first_start:
             self._unopposed_at = self._read_at + _PROBATION
+        # A record that comes after all the others were read has just been written.
+        self.vouched |= self._doubting
         self.hear(stamp)
 
     def hear(self, stamp: int) -> None:
@@ -82,6 +95,7 @@ class Present:
         if unopposed and 0 < self.host - self.now <= self._lateness:
             self.now = self.host
         self._first_start = False
+        self.vouched = not self.unsure
         if (doubting := self.now != self.host) != self._doubting:
             self._doubting = doubting
             if doubting:

@@ -91,7 +91,7 @@ class Cluster:
         self.board.start_over()
         self.catalog = self.posted_catalog()
         self.engine = Assembly(self.catalog, {}, self.board, leading=True)
-        self.leader = Leader(self.board, self.engine, "agreed", None)
+        self.leader = Leader(self.board, self.engine, "agreed", "group", None)
         self.shard = Shard(0, self.catalog, self.board, self.engine.counted.shelved)
         self.decoder = AskingDecoder(self.catalog)
         self.turn()

@@ -1,18 +1,15 @@
 """Which shards are this member's, as Kafka's consumer group protocol decides."""
 
-import hashlib
-import json
 import threading
 import time
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, errors
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
-from monitor.cluster.topics import FORMAT, Interrupted, connect, shuffle_topic
+from monitor.cluster.topics import Interrupted, connect, shuffle_topic
 from monitor.config import Config
 from monitor.errors import InputError
 from monitor.times import MINUTE, SECOND
@@ -21,22 +18,16 @@ SESSION = 10 * SECOND
 """A member that is silent for this long loses its shards."""
 _STUCK = 5 * MINUTE
 """So does one whose connection lives on while its work stands still."""
-_OWN_SETTINGS: dict[str, Any] = dict.fromkeys(
-    ("listen", "http", "state_dir", "log_format", "registry", "files"), True
-) | {"kafka": {"bootstrap_servers", "options"}, "limits": {"join_memory_mb"}}
 
 
-def fingerprint(config: Config) -> str:
-    """Of all that members must agree on. A file counts by what it holds, not where it is."""
+class Outsider(Interrupted):
+    """The cluster works by a config that this member does not have."""
 
-    def content(value: Any) -> str:
-        if isinstance(value, Path):
-            return hashlib.sha256(value.read_bytes()).hexdigest()
-        return str(value)
-
-    shared = config.model_dump(exclude=_OWN_SETTINGS, warnings=False)
-    text = json.dumps(shared, sort_keys=True, default=content)
-    return hashlib.sha256(FORMAT + text.encode()).hexdigest()[:16]
+    def __init__(self, config: Config) -> None:
+        super().__init__(
+            f"group {config.kafka.group_id} has members with another config or version; "
+            "waiting for theirs and this one's to be the same"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +40,13 @@ class Assignment:
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     """The consumer reads nothing. It has a thread, so that it can rejoin while the member works."""
 
-    def __init__(self, config: Config, agreement: str) -> None:
-        self._config = config
+    def __init__(self, config: Config, protocol: str) -> None:
+        self._config, self.protocol = config, protocol
         self._assignor = StickyPartitionAssignor()
         # The broker admits no member that lacks a strategy in common with the others.
-        self._assignor.name = f"precision-monitor-{agreement}"
+        self._assignor.name = f"precision-monitor-{protocol}"
         self._assignment: Assignment | None = None
         self._failure: Exception | None = None
-        self._refused_since: float | None = None
         self._asked_at = time.monotonic()
         self._leaving = threading.Event()
         self._thread = threading.Thread(target=self._stay, name="group", daemon=True)
@@ -79,7 +69,6 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         # A transaction without a generation would not be checked at all.
         if generation.generation_id > 0:
             self._assignment = Assignment(frozenset(p.partition for p in assigned), generation)
-            self._refused_since = None
 
     def on_partitions_revoked(self, revoked: Any) -> None:
         """Work goes on until the next generation begins."""
@@ -92,7 +81,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             try:
                 self._take_part()
             except errors.InconsistentGroupProtocolError:
-                self._refused()
+                self._failure = Outsider(self._config)
             except errors.AuthorizationError as error:
                 self._failure = InputError(f"cluster: this user may not join the group: {error}")
             except (Interrupted, errors.KafkaError, OSError):
@@ -131,13 +120,3 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _wanted(self) -> bool:
         return not self._leaving.is_set() and time.monotonic() - self._asked_at < _STUCK / SECOND
-
-    def _refused(self) -> None:
-        """Members that were killed just before an edit of the config linger for a session."""
-        self._refused_since = self._refused_since or time.monotonic()
-        if time.monotonic() - self._refused_since > 1.5 * SESSION / SECOND:
-            self._failure = InputError(
-                f"kafka.group_id: group {self._config.kafka.group_id} has members with another "
-                "config or version. Give this one the same, or stop them all before starting any "
-                "with an edit or an upgrade"
-            )

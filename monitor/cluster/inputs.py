@@ -38,6 +38,9 @@ class InputHead(msgspec.Struct):
     contenders: list[tuple[Contender, int]] = []
     present: int = NEVER
     """What its owner took the time to be at `at`."""
+    vouched: bool = False
+    ready_for: str = ""
+    """The fingerprint of an edited config that its owner would go on with."""
 
 
 def input_heads(board: Board, shards: int) -> list[InputHead | None]:
@@ -75,7 +78,7 @@ class Inputs(KafkaSource):
         if rejects or records or spans:
             yield 0, Losses(rejects, records, spans)
 
-    def heads(self) -> Iterator[tuple[str, InputHead]]:
+    def heads(self, ready_for: str) -> Iterator[tuple[str, InputHead]]:
         """Where the input stands after all the parcels so far."""
         now, reader, wanted = wall_clock(), self._reader, self._asking.wanted
         waiting_for = self.last.waiting_for
@@ -84,6 +87,8 @@ class Inputs(KafkaSource):
         known: dict[str, Any] = {
             "catalog_version": self._catalog.version,
             "present": self._present.now,
+            "vouched": self._present.vouched,
+            "ready_for": ready_for,
         }
         heads = {shard: InputHead(now, [], [], {}, waiting_for, **known) for shard in self._owned}
         heads[min(heads)].asked, heads[min(heads)].contenders = wanted, contenders(self._catalog)
@@ -126,6 +131,7 @@ class Inputs(KafkaSource):
             if head and head.present != self._heard[shard]:
                 self._heard[shard] = head.present
                 present.hear(head.present)
+                present.vouched |= head.vouched
             for posted in head.progress if head else [{}]:
                 known.append(progress := Progress())
                 vars(progress).update(posted)

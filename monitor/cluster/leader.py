@@ -8,6 +8,7 @@ import msgspec
 from monitor.catalog import Catalog
 from monitor.cluster.assembly import LEADER, Assembly
 from monitor.cluster.board import Board
+from monitor.cluster.edition import digest
 from monitor.cluster.inputs import InputHead, input_heads
 from monitor.cluster.names import admit
 from monitor.cluster.parcels import Tick
@@ -41,6 +42,18 @@ class LeaderHead(msgspec.Struct):
     """The time of the first tick after it had."""
     fine_since: int = NEVER
     dropped_before: int = NEVER
+    protocol: str = ""
+    """The name under which the group admits members. It outlasts edits that they all follow."""
+    next_agreement: str = ""
+    """That of an edit which every member was ready for. From this post on, they work by it."""
+
+    @property
+    def wanted(self) -> str:
+        return self.next_agreement or self.agreement
+
+    def protocol_for(self, agreement: str) -> str:
+        """A member with another config gets a new name, and so joins only an empty group."""
+        return self.protocol if agreement == self.wanted else digest(self.protocol + agreement)
 
 
 def leader_head(board: Board) -> LeaderHead:
@@ -62,11 +75,20 @@ def waiting_for(leader: LeaderHead, shards: list[ShardHead], now: int) -> str | 
 
 
 class Leader:
-    def __init__(self, board: Board, assembly: Assembly, agreement: str, shuffle_id: str | None):
+    def __init__(
+        self,
+        board: Board,
+        assembly: Assembly,
+        agreement: str,
+        protocol: str,
+        shuffle_id: str | None,
+    ) -> None:
         self._board, self._assembly = board, assembly
         self._head = msgspec.structs.replace(
             leader_head(board),
             agreement=agreement,
+            protocol=protocol,
+            next_agreement="",
             shuffle_id=shuffle_id,
             shards=assembly.config.shards,
         )
@@ -103,9 +125,11 @@ class Leader:
             head.clock, self._ticked_at = clock, now
             yield Tick(head.clock, now)
 
-    def post(self, report: Report | None) -> list[Record]:
+    def post(self, report: Report | None, ready_for: str = "") -> list[Record]:
         assembly, draft = self._assembly, self._draft
         heads = input_heads(self._board, assembly.config.shards)
+        if ready_for and all(head and head.ready_for == ready_for for head in heads):
+            self._head.next_agreement = ready_for
         draft.heard_of(assembly.counted.last_prediction[: len(draft.models)].tolist())
         for asking in heads:
             if asking and asking.asked:
@@ -120,6 +144,7 @@ class Leader:
             values["catalog"] = msgspec.json.encode(draft.dump())
             self._head.catalog_version = draft.version
         due = self._is_new("engine", (assembly.clock // MINUTE, len(assembly.store.first_seen)))
+        due |= bool(self._head.next_agreement)
         evaluator = assembly.evaluator
         if due or turned or evaluator.baselines.changed or evaluator.incidents.changed:
             values |= assembly.changes()

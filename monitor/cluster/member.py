@@ -10,27 +10,27 @@ from dataclasses import replace
 
 from kafka import errors
 
-from monitor.catalog import Catalog
 from monitor.cluster import topics
-from monitor.cluster.group import Group, fingerprint
+from monitor.cluster.edition import Edition
+from monitor.cluster.group import Assignment, Group, Outsider
 from monitor.cluster.inputs import input_heads
 from monitor.cluster.leader import SILENCE, leader_head, waiting_for
-from monitor.cluster.term import Holdings, Term
+from monitor.cluster.term import Holdings, Superseded, Term
 from monitor.cluster.topics import Interrupted
 from monitor.config import Config
 from monitor.daemon import Reporter, stop_signal
 from monitor.errors import InputError
 from monitor.health import Health, LateLog, Published
 from monitor.outputs.http import serve
-from monitor.sources.baselines import given_baselines
-from monitor.sources.kafka import KafkaSource
+from monitor.reload import ConfigFile
 from monitor.sources.source import wall_clock
 from monitor.state import locked
-from monitor.times import SECOND
+from monitor.times import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.3
+_OUTSIDE_SECONDS = 1
 _REFUSALS = (
     errors.AuthorizationError,
     errors.SaslAuthenticationFailedError,
@@ -39,14 +39,13 @@ _REFUSALS = (
 )
 
 
-def run_member(config: Config) -> None:
+def run_member(file: ConfigFile) -> None:
     """Runs until SIGTERM or SIGINT. There is nothing to save: it is all in Kafka."""
-    # A config that a lone daemon would refuse is refused before the member joins.
-    KafkaSource(config).close()
+    config = file.config
     with (
         stop_signal() as stopping,
         locked(config.state_dir),
-        closing(Member(config)) as member,
+        closing(Member(file)) as member,
         serve(config, member.published) as url,
     ):
         log.info("Serving on %s", url)
@@ -55,52 +54,116 @@ def run_member(config: Config) -> None:
 
 
 class Member:
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        given = given_baselines(Catalog(config))
-        self._held = Holdings(config, given, fingerprint(config), uuid.uuid4().hex)
+    def __init__(self, file: ConfigFile) -> None:
+        self._file, self._held = file, Holdings(Edition.of(file.config), uuid.uuid4().hex)
         self._group: Group | None = None
-        self._snapshot, self._expires = Published(), 0.0
-        self._problem = "starting"
+        self._edit: Edition | None = None
+        """What the file says, while that is not yet in force."""
+        self._proven: Edition | None = None
+        """The last that a term has begun with."""
+        self._snapshot, self._expires, self._bridged_until = Published(), 0.0, 0.0
+        self._problem, self._outside = "starting", False
         self._late_log: LateLog | None = None
+
+    @property
+    def _config(self) -> Config:
+        return self._held.config
 
     def published(self) -> Published:
         """Figures lapse by themselves, so that a member that is stuck shows none."""
         published = self._snapshot
-        if time.monotonic() <= self._expires:
-            return published
-        return Published(replace(published.health, waiting_for=self._problem))
+        if time.monotonic() > max(self._expires, self._bridged_until):
+            published = Published(replace(published.health, waiting_for=self._problem))
+        return self._file.noted_on(published)
 
     def run(self, stopping: Callable[[], bool]) -> None:
         while not stopping():
             try:
                 self._serve_term(stopping)
+            except Superseded as news:
+                if self._edit and (self._edit.agreement,) == news.args:
+                    self._switch(self._edit)
+                else:
+                    self._leave()
             except (Interrupted, errors.KafkaError, OSError) as error:
                 # Once it has worked, a refusal may be a secret in the middle of its rotation.
                 if isinstance(error, _REFUSALS) and not self._expires:
                     raise InputError(f"cluster: Kafka refuses this member: {error}") from None
                 self._note(error)
+                if isinstance(error, Outsider):
+                    self._outside = True
+                    self._leave()
+                    time.sleep(_OUTSIDE_SECONDS)
                 time.sleep(_PAUSE_SECONDS)
 
     def close(self) -> None:
-        if self._group:
-            self._group.close()
+        self._leave()
         self._held.release()
 
     def _serve_term(self, stopping: Callable[[], bool]) -> None:
+        self._follow_file()
         if not self._group:
             topics.prepare(self._config)
-            self._group = Group(self._config, self._held.agreement)
+            self._group = Group(self._config, self._held.protocol())
         if not (assignment := self._group.assignment()):
-            raise Interrupted(f"joining group {self._config.kafka.group_id}")
+            joining = f"joining group {self._config.kafka.group_id}"
+            raise Interrupted(self._problem if self._outside else joining)
         with ExitStack() as stack:
-            term, reporter = Term(self._held, assignment, stack), Reporter()
+            if not (term := self._begin(self._group.protocol, assignment, stack)):
+                return
             log.info("Owning shards %s", sorted(assignment.shards))
-            self._problem = "this member is stalled"
+            self._problem, reporter = "this member is stalled", Reporter()
             while not stopping() and self._group.assignment() is assignment:
-                term.turn(self._snapshot.report)
+                term.turn(self._snapshot.report, self._edit.agreement if self._edit else "")
                 self._publish(term, reporter)
+                self._follow_file()
+                if self._held.edition is not self._proven:
+                    break
         self._problem = "the shards are being reassigned"
+
+    def _begin(self, protocol: str, assignment: Assignment, stack: ExitStack) -> Term | None:
+        """None if the state has changed since the trial of an edit, and refuses it now."""
+        edition, proven = self._held.edition, self._proven
+        try:
+            term = Term(self._held, protocol, assignment, stack)
+        except InputError as error:
+            if not proven or edition is proven:
+                raise
+            self._file.refuse(error)
+            self._held.switch(proven)
+            return None
+        if edition.config is not self._file.config:
+            self._file.accept(edition.config)
+        self._proven, self._outside = edition, False
+        return term
+
+    def _follow_file(self) -> None:
+        if self._file.due():
+            self._edit = None
+            try:
+                edit = Edition.of(self._file.load())
+                self._held.try_out(edit)
+            except InputError as error:
+                self._file.refuse(error)
+                return
+            self._edit = edit
+            if edit.agreement != self._held.edition.agreement:
+                self._file.postpone("waiting for every member to have the same config")
+        # Only a member that is in the group has others to wait for.
+        if self._edit and (not self._group or self._edit.agreement == self._held.edition.agreement):
+            self._switch(self._edit)
+
+    def _switch(self, edition: Edition) -> None:
+        """What is served stays for a while, as through a burst, or its alerts would flap."""
+        if self._snapshot.report and time.monotonic() <= self._expires:
+            self._bridged_until = time.monotonic() + max(self._config.grace, MINUTE) / SECOND
+        self._held.switch(edition)
+        self._edit = None
+
+    def _leave(self) -> None:
+        if self._group:
+            self._group.close()
+        self._group = None
 
     def _note(self, error: Exception) -> None:
         if isinstance(error, errors.CommitFailedError):
@@ -138,5 +201,7 @@ class Member:
         )
         self._late_log = self._late_log or LateLog(health.join)
         self._late_log.note(health.join)
+        if problem and time.monotonic() < self._bridged_until:
+            return
         self._snapshot = Published(health, reporter.current(assembly, assembly.version, problem))
         self._expires = time.monotonic() + SILENCE / SECOND

@@ -74,6 +74,7 @@ class AskingDecoder(Decoder):
 
     def _renew(self) -> None:
         self._copy = Catalog(self._shared.config, self._shared.dump())
+        self._copy.former_thresholds = self._shared.former_thresholds
         self._version = self._copy.version
         self._wanted = None
         super().__init__(self._copy)

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 
 import msgspec
 
-from monitor.baselines.registry import Given
 from monitor.catalog import Catalog, Freed
 from monitor.cluster import topics
 from monitor.cluster.assembly import LEADER, Assembly
 from monitor.cluster.board import Board
+from monitor.cluster.edition import Edition, counts_alike
 from monitor.cluster.group import Assignment
 from monitor.cluster.inputs import Inputs
 from monitor.cluster.leader import Leader, leader_head
@@ -32,14 +32,57 @@ _SHORTEST_TURN = 0.1
 _PURGE_SECONDS = 300
 
 
+class Superseded(Exception):
+    """The group has moved on to another config, whose fingerprint is the argument."""
+
+
 class Holdings:
     """What a member keeps from term to term, because it is slow to get back."""
 
-    def __init__(self, config: Config, given: Given, agreement: str, member: str) -> None:
-        self.config, self.given, self.agreement, self.member = config, given, agreement, member
-        self.board = Board(topics.board_topic(config))
-        self.catalog = Catalog(config)
+    def __init__(self, edition: Edition, member: str) -> None:
+        self.edition, self.member = edition, member
+        self.board = Board(topics.board_topic(self.config))
+        self.catalog = Catalog(self.config)
         self.shards: dict[int, Shard] = {}
+
+    @property
+    def config(self) -> Config:
+        return self.edition.config
+
+    def switch(self, edition: Edition) -> None:
+        """The catalog follows at the start of the next term."""
+        if not counts_alike(self.config, edition.config):
+            self.release()
+        self.edition = edition
+
+    def protocol(self) -> str:
+        """The name to join the group under."""
+        self.renew_board()
+        with closing(Logs(self.config)) as logs:
+            logs.look_up()
+            self.read_board(logs)
+        return leader_head(self.board).protocol_for(self.edition.agreement)
+
+    def renew_board(self) -> None:
+        if _forgotten(self.board):
+            self.board = Board(topics.board_topic(self.config))
+
+    def read_board(self, logs: Logs) -> None:
+        """To its end as of now."""
+        board = self.board
+        board.partition.goal = None
+        while True:
+            for _, records in logs.read([board.partition]):
+                board.take(records)
+            if not board.partition.goal:
+                break
+
+    def posted_catalog(self, config: Config) -> Catalog:
+        return Catalog(config, msgspec.json.decode(self.board.value(LEADER, "catalog") or b"null"))
+
+    def try_out(self, edition: Edition) -> None:
+        """Raises if the state on the board refuses it."""
+        Assembly(self.posted_catalog(edition.config), edition.given, self.board, leading=False)
 
     def release(self, keep: frozenset[int] = frozenset()) -> None:
         for index in self.shards.keys() - keep:
@@ -47,13 +90,15 @@ class Holdings:
 
 
 class Term:
-    def __init__(self, holdings: Holdings, assignment: Assignment, stack: ExitStack) -> None:
-        self.assignment, self._held = assignment, holdings
+    def __init__(
+        self, holdings: Holdings, protocol: str, assignment: Assignment, stack: ExitStack
+    ) -> None:
+        self.assignment, self._held, self._protocol = assignment, holdings, protocol
+        self._agreement = holdings.edition.agreement
         config, owned = holdings.config, assignment.shards
         self._shuffle = topics.shuffle_topic(config)
         holdings.release(keep=owned)
-        if _forgotten(holdings.board):
-            holdings.board = Board(topics.board_topic(config))
+        holdings.renew_board()
         self.board = board = holdings.board
         self._logs = stack.enter_context(closing(Logs(config)))
         self._logs.look_up()
@@ -70,11 +115,13 @@ class Term:
 
         self._adopt_catalog()
         self._freed.clear()
-        self.assembly = Assembly(holdings.catalog, holdings.given, board, leading=0 in owned)
+        self.assembly = Assembly(
+            holdings.catalog, holdings.edition.given, board, leading=0 in owned
+        )
         self._leader = None
         if 0 in owned:
             shuffle_id = self._logs.topic_id(self._shuffle)
-            self._leader = Leader(board, self.assembly, holdings.agreement, shuffle_id)
+            self._leader = Leader(board, self.assembly, self._agreement, protocol, shuffle_id)
             self._post_and_read(self._leader.post(None))
         holdings.release(keep=frozenset(n for n, s in holdings.shards.items() if s.carry_on()))
         for index in owned - holdings.shards.keys():
@@ -88,13 +135,13 @@ class Term:
         self._purged: dict[int, int] = {}
         self._next_purge = time.monotonic()
 
-    def turn(self, report: Report | None) -> None:
+    def turn(self, report: Report | None, ready_for: str) -> None:
         """From the input to the sum of all counts. `report` is the one that is being served."""
         started = time.monotonic()
         if _forgotten(self.board):
             raise Interrupted("this member has been away for too long")
         if self.assignment.shards:
-            self._forward(report)
+            self._forward(report, ready_for)
             self._count()
         else:
             self._read_board()
@@ -105,7 +152,7 @@ class Term:
         self._purge()
         time.sleep(max(started + _SHORTEST_TURN - time.monotonic(), 0))
 
-    def _forward(self, report: Report | None) -> None:
+    def _forward(self, report: Report | None, ready_for: str) -> None:
         """One transaction: parcels, how far the input was read for them, and the latest counts."""
         inputs, board = self._inputs, self.board
         parcels = list(inputs.parcels(hurry=self._backlog))
@@ -113,13 +160,13 @@ class Term:
             for tick in self._leader.ticks(inputs.last.clock):
                 parcels += [(index, tick) for index in range(self._held.config.shards)]
         records = [Record(self._shuffle, index, None, seal(parcel)) for index, parcel in parcels]
-        for author, head in inputs.heads():
+        for author, head in inputs.heads(ready_for):
             records += board.post(author, head)
         leader = leader_head(board)
         for shard in self._held.shards.values():
             records += shard.post(leader.fine_since, leader.dropped_before)
         if self._leader:
-            records += self._leader.post(report)
+            records += self._leader.post(report, ready_for)
         self._writer.commit(records, inputs.offsets() | self._offsets())
 
     def _count(self) -> None:
@@ -131,7 +178,7 @@ class Term:
             # The names in a parcel were on the board before it was written.
             self._read_board()
             leader = leader_head(self.board)
-            if leader.agreement != self._held.agreement:
+            if leader.agreement != self._agreement:
                 raise Interrupted("the other members have another config")
             for partition, records in read:
                 shards[partition.partition].take(records)
@@ -154,20 +201,16 @@ class Term:
             self._read_board()
 
     def _read_board(self) -> None:
-        """To its end as of now."""
-        board, catalog = self.board, self._held.catalog
-        board.partition.goal = None
-        while True:
-            for _, records in self._logs.read([board.partition]):
-                board.take(records)
-            if not board.partition.goal:
-                break
-        if leader_head(board).catalog_version != catalog.version:
+        self._held.read_board(self._logs)
+        leader = leader_head(self.board)
+        if leader.protocol == self._protocol and leader.wanted != self._agreement:
+            raise Superseded(leader.wanted)
+        if leader.catalog_version != self._held.catalog.version:
             self._adopt_catalog()
 
     def _check_leader(self) -> None:
         leader, config = leader_head(self.board), self._held.config
-        if 0 not in self.assignment.shards and leader.agreement != self._held.agreement:
+        if 0 not in self.assignment.shards and leader.agreement != self._agreement:
             raise Interrupted("waiting for the owner of shard 0")
         if leader.agreement:
             matched = leader.shuffle_id in (None, self._logs.topic_id(self._shuffle))
@@ -185,8 +228,7 @@ class Term:
 
     def _adopt_catalog(self) -> None:
         held = self._held
-        stored = msgspec.json.decode(self.board.value(LEADER, "catalog") or b"null")
-        catalog = Catalog(held.config, stored)
+        catalog = held.posted_catalog(held.config)
         if (freed := held.catalog.follow(catalog)) is None:
             held.release()
             held.catalog = catalog

@@ -15,17 +15,27 @@ import click
     help="The config file.",
 )
 def run(path: Path) -> None:
-    """Read Kafka and serve /metrics until stopped."""
-    from monitor.config import load_config
+    """Read Kafka and serve /metrics until stopped.
+
+    The config is read again when the file changes, or on SIGHUP.
+    """
+    import signal
+
+    # A hangup before the config is read has nothing to ask for.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
     from monitor.daemon import run_daemon
     from monitor.logs import set_up_logs
+    from monitor.reload import ConfigFile
     from monitor.sources.kafka import KafkaSource
 
-    config = load_config(path)
+    file = ConfigFile(path)
+    signal.signal(signal.SIGHUP, file.ask)
+    config = file.config
     set_up_logs(config.log_format)
     if config.cluster:
         from monitor.cluster import run_member
 
-        run_member(config)
+        run_member(file)
     else:
-        run_daemon(config, KafkaSource(config))
+        run_daemon(config, KafkaSource(config), file=file)

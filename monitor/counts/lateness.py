@@ -11,23 +11,18 @@ from monitor.times import FOREVER
 
 class Lateness:
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog, settings = catalog, catalog.config.profiles.values()
-        self._binary = np.array([model.binary for model in settings])
-        self._review_time = np.array(
-            [m.settle_flagged if m.reviewed_early else FOREVER for m in settings]
-        )
-        self._any_reviewed = any(model.reviewed_early for model in settings)
+        self._catalog = catalog
 
     def marked(self, cases: Cases) -> Cases:
         """An outcome after the flags' own `settle` is a chargeback rather than a review."""
-        if not self._any_reviewed:
+        review_time = self._catalog.review_time
+        if review_time.min() == FOREVER:
             return cases
-        review_time = self._review_time.take(self._catalog.profile)
         slow = (cases.predicted == 1) & (cases.delay > review_time.take(cases.model))
         return replace(cases, label=np.where(slow, cases.label + SLOW, cases.label))
 
     def uncounted(self, stragglers: Cases) -> Cases:
         """Outcomes past the horizon change no count, but show what the counts lack."""
-        cases = stragglers[self._binary.take(self._catalog.profile).take(stragglers.model)]
+        cases = stragglers[self._catalog.binary.take(stragglers.model)]
         band, segments = np.full_like(cases.band, UNCOUNTED), np.zeros_like(cases.segments)
         return replace(cases, band=band, segments=segments, label=cases.label + SLOW)

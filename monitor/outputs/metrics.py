@@ -72,6 +72,16 @@ def _health(health: Health, now: int) -> Iterator[bytes]:
         ),
         ("waiting_outcomes", "Outcomes whose prediction has not come.", health.waiting_outcomes),
         ("owned_shards", "Shards that this cluster member works on.", health.owned_shards),
+        (
+            "config_last_reload_successful",
+            "1 if the config file, as last read, is in force.",
+            float(health.config_problem is None),
+        ),
+        (
+            "config_last_reload_success_timestamp_seconds",
+            "When the config in force was loaded.",
+            _timestamp(health.config_loaded_at),
+        ),
         ("state_bytes", "Size of the state on disk.", health.state_bytes),
         ("last_poll_timestamp_seconds", "When Kafka was last read.", _timestamp(health.last_poll)),
         (

@@ -76,6 +76,9 @@ class DemoSource:
         now = wall_clock()
         self._decoder, self._stream = Decoder(catalog), DemoStream(now - HISTORY, now)
 
+    def follow(self, catalog: Catalog) -> None:
+        self._decoder = Decoder(catalog)
+
     def poll(self) -> Delivery:
         if wall_clock() - self._stream.time < MINUTE:
             time.sleep(0.5)

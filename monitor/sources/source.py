@@ -40,6 +40,9 @@ class Source(Protocol):
     def open(self, catalog: Catalog, position: dict[str, Any]) -> None:
         """Go on from a stored `position()`, which is empty at first. Does not block."""
 
+    def follow(self, catalog: Catalog) -> None:
+        """Go on under an edited config with the same topics, or refuse it and change nothing."""
+
     def poll(self) -> Delivery:
         """Waits for events, but for no more than about half a second."""
 

@@ -75,6 +75,17 @@ class State:
                 size += path.stat().st_size
         return size
 
+    @contextmanager
+    def reopened(self, config: Config) -> Iterator[None]:
+        """Right after a commit: as a start with this config finds it, unless the block raises."""
+        before = self.catalog, self.join
+        try:
+            self._load(config)
+            yield
+        except InputError:
+            self.catalog, self.join = before
+            raise
+
     def commit(self, changes: Mapping[str, bytes | None], position: dict[str, Any]) -> None:
         """After a failure at any point, a restart finds this checkpoint whole or the one before."""
         if self._failed:
@@ -114,15 +125,16 @@ class State:
             except (FileNotFoundError, ValueError) as error:
                 raise damaged(self._folder, error) from error
         self._head = dict(Part(self._database, "head"))
-        head = {name: json.loads(value) for name, value in self._head.items()}
-
         self.stored = Part(self._database, "engine")
+        self._load(config)
+        stack.callback(lambda: self.join.close())
+
+    def _load(self, config: Config) -> None:
+        head = {name: json.loads(value) for name, value in self._head.items()}
         self.position = head.get("position", {})
         self.catalog = Catalog(config, head.get("catalog"))
         try:
-            self.join = stack.enter_context(
-                closing(Join(self.catalog, join_folder, head.get("join")))
-            )
+            self.join = Join(self.catalog, self._folder / "join", head.get("join"))
         except (FileNotFoundError, ValueError) as error:
             raise damaged(self._folder, error) from error
         self.join.committed(head.get("join"))

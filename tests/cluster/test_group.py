@@ -4,7 +4,8 @@ import pytest
 from kafka.errors import CommitFailedError
 
 from monitor.cluster import topics
-from monitor.cluster.group import Group, fingerprint
+from monitor.cluster.edition import fingerprint
+from monitor.cluster.group import Group
 from monitor.cluster.logs import Logs
 from monitor.cluster.writer import Record, Writer
 from monitor.config import parse_config

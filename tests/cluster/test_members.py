@@ -131,8 +131,8 @@ def test_members_agree_on_the_names_within_the_limits_and_refuse_other_limits(
         assert sum(sample.value for sample in shops) == 90
         rejected = first.value("precision_monitor_rejected_events_total", reason="too_many_models")
         assert rejected == 30
-        assert odd.process.wait(60) == 2
-        assert "has members with another config" in odd.log
+        wait_until(lambda: "has members with another config" in odd.get("/readyz")[1])
+        assert not shards_of(odd)
 
 
 @pytest.mark.parametrize(

@@ -230,7 +230,7 @@ def test_a_cluster_s_topics_open_whole_and_go_on_in_format_2(tmp_path, monkeypat
         board.start_over()
         catalog = Catalog(config, json.loads(board.value(LEADER, "catalog")))
         assembly = Assembly(catalog, {}, board, leading=True)
-        commit(Leader(board, assembly, "agreed", None).post(None))
+        commit(Leader(board, assembly, "agreed", "group", None).post(None))
         for index, log in enumerate(logs):
             with closing(Shard(index, catalog, board, {})) as shard:
                 offsets = [at for at in log if at >= shard.partition.offset]

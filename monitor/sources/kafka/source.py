@@ -39,12 +39,7 @@ class _Unconfirmed(Exception):
 class KafkaSource:
     def __init__(self, config: Config, owns: Owns = every_partition) -> None:
         self.outcome_feeds = list(dict.fromkeys(named.topic for named in config.kafka.outcomes))
-        models = config.profiles.values()
-        if self.outcome_feeds and not any(model.horizon for model in models):
-            raise InputError(
-                "defaults.horizon: say how long after its prediction an outcome still counts, "
-                "like 1h. If every event carries its own label, set `kafka.outcomes: []`."
-            )
+        _check_horizon(config)
         self._config = config
         self._reader = Reader(config.kafka, owns)
         self._pending: deque[tuple[Partition, Fetched]] = deque()
@@ -60,6 +55,12 @@ class KafkaSource:
         config, last = self._config, position.get("present", self._clock.time)
         self._present = Present(config.grace, config.lateness, last, wall_clock())
         self._reader.restore(position.get("reader", {}))
+
+    def follow(self, catalog: Catalog) -> None:
+        _check_horizon(config := catalog.config)
+        self._decoder, self._config = Decoder(catalog), config
+        self._clock.allow(config.grace)
+        self._present.allow(config.grace, config.lateness)
 
     def poll(self) -> Delivery:
         reader, batches, problem = self._reader, [], None
@@ -197,9 +198,20 @@ class KafkaSource:
             return "waiting to see whether more history is being written"
         # The present leaps once all is read, and the clock follows it at the next confirmation.
         behind = NEVER < self._clock.time < self._present.now - allowed
-        if behind and not self._current and not any(p.unread for p in self._progress()):
-            return "catching up with Kafka"
+        if not self._current and not any(p.unread for p in self._progress()):
+            if self._present.unsure:
+                return "waiting for a current record, to be sure how long the daemon was stopped"
+            if behind:
+                return "catching up with Kafka"
         return None
+
+
+def _check_horizon(config: Config) -> None:
+    if config.kafka.outcomes and not any(model.horizon for model in config.profiles.values()):
+        raise InputError(
+            "defaults.horizon: say how long after its prediction an outcome still counts, "
+            "like 1h. If every event carries its own label, set `kafka.outcomes: []`."
+        )
 
 
 def by_topic(batches: list[Batch], topics: list[str]) -> list[Batch]:

@@ -8,7 +8,7 @@ metadata:
 spec:
   replicas: {{ .Values.replicaCount }}
   {{- if $cluster }}
-  # Members with different configs cannot work together, so all stop before any starts.
+  # Members of different versions cannot work together, so all stop before any starts.
   strategy: {type: Recreate}
   {{- else }}
   serviceName: {{ include "monitor.name" . }}
@@ -21,7 +21,8 @@ spec:
     metadata:
       labels: {{- include "monitor.selector" . | nindent 8 }}
       annotations:
-        checksum/config: {{ include "monitor.config" . | sha256sum }}
+        # Only the keys that take a restart. The daemon follows the mounted file for all others.
+        checksum/config: {{ pick (include "monitor.config" . | fromYaml) "listen" "http" "state_dir" "log_format" "cluster" "shards" "kafka" | toYaml | sha256sum }}
     spec:
       serviceAccountName: {{ include "monitor.account" . | quote }}
       automountServiceAccountToken: false
