@@ -31,8 +31,11 @@ def summary_of(stored: Mapping[str, bytes]) -> dict[str, Any]:
 class Counted:
     def __init__(self, catalog: Catalog, store: CountStore, saved: Mapping[str, Any] = {}) -> None:
         self.catalog, self.config, self.store = catalog, catalog.config, store
-        self.shelved = self._check_edits(saved)
+        self.shelved: dict[int, list[str]] = {}
         """The classes of the models that have left the config and do not fit what applies now."""
+        self.appended: dict[int, int] = {}
+        """The former number of classes of the models that have just gained some."""
+        self._check_edits(saved)
         self.clock: int = saved.get("clock", NEVER)
         self.watermarks = Watermarks(self.config, saved.get("feeds", {}))
         self.missed = Missed(store.span, saved.get("missed", ()))
@@ -112,21 +115,22 @@ class Counted:
         before = name if name in configured else closest_pattern(name, configured)
         return before not in self.config.profiles and self.config.profile(name) in ("", *configured)
 
-    def _check_edits(self, saved: Mapping[str, Any]) -> dict[int, list[str]]:
+    def _check_edits(self, saved: Mapping[str, Any]) -> None:
         way_on = "Put it back, or start afresh with another `state_dir`"
         if saved.get("step", self.config.step) != self.config.step:
             step = format_duration(saved["step"])
             raise InputError(f"step: the stored counts are in steps of {step}. {way_on}")
-        shelved = {}
         for model, classes in enumerate(saved.get("classes", [])):
             name = self.catalog.models[model]
             unused = saved["last"][model] == NEVER or not name or model in self.catalog.reused
             if unused or classes == self._classes(model):
                 continue
-            if not self._has_left(name, saved["configured"]):
+            if self._has_left(name, saved["configured"]):
+                self.shelved[model] = classes
+            elif classes == self._classes(model)[: len(classes)]:
+                self.appended[model] = len(classes)
+            else:
                 raise InputError(
                     f"{self.catalog.key(model)}.classes: the stored counts of {name!r} are for "
-                    f"{classes}. {way_on}"
+                    f"{classes}, and a class can only be added at the end. {way_on}"
                 )
-            shelved[model] = classes
-        return shelved

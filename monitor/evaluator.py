@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from monitor.baselines.breaks import Break, exclusions
 from monitor.baselines.learning import Learner
 from monitor.baselines.registry import Baselines, Given
@@ -55,10 +57,13 @@ class Evaluator:
         self.learner = Learner(self.baselines)
         self._revisions = Revisions(summary_of(stored).get("revisions", {}))
         oldest = min(counted.store.history().buckets, default=NEVER)
+        for model, first in counted.appended.items():
+            self.baselines.append_classes(model, first, counted.clock)
         self.baselines.reconcile(counted.clock, now, oldest, counted.store.first_seen)
 
     def learn(self) -> None:
         """Brings the baselines up to date with all that has settled."""
+        self._meet_new_classes()
         regrouped = self._regrouped()
         snapshot, learner, learned = self.snapshot(), self.learner, self.baselines.learned
         for model in self._revisions.outdated(snapshot, learned, self._counted.backfills):
@@ -247,6 +252,18 @@ class Evaluator:
         self.hysteresis.forget(series)
         for one in series:
             self.learner.attempts.pop(one, None)
+
+    def _meet_new_classes(self) -> None:
+        """A class may be in the config long before it is deployed, which is then no fault."""
+        counted = self._counted
+        for model, first in self.baselines.unseen_classes().items():
+            history, whole = counted.store.history(), np.array([series_of(model)])
+            since = floor_to(self.baselines.eras(model)[-1].classes_since, history.span)
+            span = since - history.span, ceil_to(counted.clock + 1, history.span)
+            if (history.totals(whole, [span], "unbanded").predicted >= first).any():
+                self.baselines.begin_classes(model, counted.clock)
+                self.learner.start_over(model)
+                self.hysteresis.forget(self._shown.get(model, ()))
 
     def _regrouped(self) -> dict[int, int]:
         """An OTHER that has gained or lost values learns anew, once no window holds its past."""

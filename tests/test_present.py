@@ -58,6 +58,23 @@ def test_a_pause_is_made_up_with_the_first_record_or_after_a_minute_without_any(
     assert (idle.errors(59, None), idle.errors(1, None)) == ({-HOUR}, {0})
 
 
+@pytest.mark.parametrize(("pause", "later"), [(HOUR, False), (3 * DAY, True)])
+def test_after_an_idle_restart_the_present_is_unsure_until_it_is_made_up(pause, later):
+    host = Host(NOW - pause)
+    host.errors(59, None)
+    assert host.present.unsure
+    host.errors(900, None)
+    assert host.present.unsure == later
+    assert (host.errors(1), host.present.unsure) == ({0}, False)
+
+
+def test_a_backlog_says_nothing_of_the_present_but_a_new_record_does():
+    host = Host(NOW - HOUR, YEAR)
+    host.errors(1)
+    assert host.present.unsure
+    assert (host.errors(1), host.present.unsure) == ({0}, False)
+
+
 def test_producers_that_share_a_short_jump_do_not_confirm_it():
     host = Host(NOW)
     host.wrong = YEAR

@@ -63,6 +63,7 @@ def plan(
     wish = settings.baseline if isinstance(settings.baseline, LearnedBaseline) else None
     length = ceil_to((wish and wish.learn) or DAY, step)
     not_before, settle = ceil_to((wish and wish.start) or NEVER, step), settings.settle_all
+    not_before = max(not_before, model.eras[-1].classes_since)
     whole = learned.get(model.series[0])
     for series in model.series:
         attempt, own = attempts.get(series), learned.get(series)

@@ -1,4 +1,4 @@
-"""The spans of time over which a model's serving threshold stayed the same."""
+"""The spans of time over which a model's serving threshold and classes stayed the same."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,6 +13,8 @@ class Era(NamedTuple):
     stop: int
     """The next era may start later: it is not known when exactly in between the change came."""
     threshold: float | None
+    classes_since: int = NEVER
+    """No baseline holds across the time at which a class was added."""
 
 
 ALWAYS = Era(NEVER, FOREVER, None)
@@ -30,6 +32,8 @@ def clip(eras: tuple[Era, ...], length: int, end: int) -> tuple[Era, Window]:
 
 def in_era(baseline: Baseline, home: Era, era: Era, *, given: bool) -> Baseline | None:
     """The baseline made in `home`, as it applies in `era`; None if its scores cannot say."""
+    if era.classes_since != home.classes_since:
+        return None
     # A file may have been cut at any threshold, whereas a stream was cut at the one served.
     foreign = given and home.threshold is not None and baseline.cut_elsewhere(home.threshold)
     if era.threshold is None:

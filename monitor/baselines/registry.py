@@ -31,6 +31,8 @@ class _Terms:
     eras: tuple[Era, ...]
     given_in: int
     """The era whose threshold the configured baseline describes."""
+    first_unseen: int = 0
+    """The first of the appended classes, until the model predicts one of them."""
 
 
 class Baselines:
@@ -87,7 +89,7 @@ class Baselines:
                 self._check_relearning(model, oldest, first_seen.get(whole, oldest))
                 self.forget(model)
             given_in = terms.given_in if baseline == terms.baseline else len(eras) - 1
-            self._terms[model] = _Terms(baseline, missing, eras, given_in)
+            self._terms[model] = _Terms(baseline, missing, eras, given_in, terms.first_unseen)
             if not self._source(whole) or self.choose(whole, eras[-1]):
                 continue
             if eras == terms.eras:
@@ -100,6 +102,32 @@ class Baselines:
                     f"with `baseline: {{learn: 1d, from: {format_time(eras[-1].start)}}}`"
                 )
         self._tell_former_thresholds()
+
+    def append_classes(self, model: int, first: int, clock: int) -> None:
+        """Before `reconcile`. `first` is the place of the first new class."""
+        self.eras(model)
+        self.begin_classes(model, clock, first)
+        source, classes = self._source(series_of(model)), self._catalog.settings(model).classes
+        for new in range(first, len(classes)):
+            if source and not (source[0].sample.label == new).any():
+                raise InputError(
+                    f"{self._catalog.key(model)}.baseline: it has no case of the new class "
+                    f"{classes[new]!r}. Add some, or leave the baseline out to have one learned"
+                )
+
+    def begin_classes(self, model: int, clock: int, first_unseen: int = 0) -> None:
+        """From now on the model has other classes, and what was learned of it no longer holds."""
+        terms = self._terms[model]
+        start = max(clock, terms.eras[-1].start)
+        *earlier, last = self._changed(terms.eras, start, start, None)
+        eras = (*earlier, last._replace(classes_since=last.start))
+        described = fingerprint(self._catalog.settings(model))
+        self._terms[model] = _Terms(*described, eras, len(earlier), first_unseen)
+        self.forget(model)
+
+    def unseen_classes(self) -> dict[int, int]:
+        """By model: the first of the appended classes, where none has been predicted yet."""
+        return {model: t.first_unseen for model, t in self._terms.items() if t.first_unseen}
 
     def date_back(self, now: int) -> None:
         """A threshold that was edited while the host's clock was ahead took effect by now."""
@@ -181,7 +209,7 @@ class Baselines:
     ) -> tuple[Era, ...]:
         step = self._catalog.config.step
         ended = eras[-1]._replace(stop=max(floor_to(stop, step), eras[-1].start))
-        return (*eras[:-1], ended, Era(ceil_to(start, step), FOREVER, threshold))
+        return (*eras[:-1], ended, Era(ceil_to(start, step), FOREVER, threshold, ended.classes_since))
 
     def _check_relearning(self, model: int, oldest: int, first: int) -> None:
         wish = self._catalog.settings(model).baseline

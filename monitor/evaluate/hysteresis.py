@@ -60,7 +60,7 @@ class Hysteresis:
         onset = np.full(bits.shape, NEVER)
         length, start, end = np.array(windows).T
         for one in set(length.tolist()) if self.holds else ():
-            for record, here, there in self._matches(view, one, series):
+            for record, here, there in self._matches(view, one, series, classes):
                 overlapping = (length == one) & (start < record.ends[-1]) & (record.ends[-1] <= end)
                 cells = np.ix_(overlapping, here)
                 bits[cells], onset[cells] = record.bits[-1, there], record.onset[there]
@@ -71,7 +71,7 @@ class Hysteresis:
     def shown(self, view: View, length: int, times: Ints, series: Ints, classes: int) -> Findings:
         """By time, series and class: the findings of the last window to end by then."""
         bits = np.zeros((len(times), len(series), classes), np.int64)
-        for record, here, there in self._matches(view, length, series):
+        for record, here, there in self._matches(view, length, series, classes):
             latest = record.ends.searchsorted(times, side="right") - 1
             bits[:, here] = record.bits[np.ix_(latest, there)]
         return Findings(*(bits & bit > 0 for bit in _BITS))
@@ -117,7 +117,7 @@ class Hysteresis:
 
     def _kept(self, view: View, length: int, series: Ints, classes: int) -> tuple[Ints, Ints]:
         """The ends and bits that a new record takes over: at least the last of each series."""
-        matches = self._matches(view, length, series)
+        matches = self._matches(view, length, series, classes)
         ends = np.unique(np.concatenate([[NEVER], *(record.ends for record, _, _ in matches)]))
         ends = ends[max(int(ends.searchsorted(self.keep_from)) - 1, 0) :]
         bits = np.zeros((len(ends), len(series), classes), np.int64)
@@ -126,10 +126,12 @@ class Hysteresis:
             bits[:, here] = record.bits[np.ix_(latest, there)]
         return np.append(NEVER, ends[1:]), bits
 
-    def _matches(self, view: View, length: int, series: Ints) -> list[tuple[_Record, Ints, Ints]]:
+    def _matches(self, view: View, length: int, series: Ints, classes: int) -> list[tuple[_Record, Ints, Ints]]:
         """The records that hold any of the series, and their places here and there."""
         found = []
         for record in self._records.get(f"{view} {length}", ()):
             both = np.intersect1d(series, record.series, assume_unique=True, return_indices=True)
-            found += [(record, both[1], both[2])] if len(both[0]) else []
+            # One with fewer classes is from before a class was appended.
+            if len(both[0]) and record.bits.shape[2] == classes:
+                found.append((record, both[1], both[2]))
         return found

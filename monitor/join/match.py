@@ -34,7 +34,7 @@ class Pairs:
         p, o = _same_id(p_ids, predictions, o_ids, outcomes, 2 * terms.longest_life)
         self.prediction, self.outcome = p, o
         model, code = pick(predictions, "model", p), pick(outcomes, "label", o)
-        label = terms.class_of.take(model.astype(np.intp) * terms.class_of.shape[1] + code)
+        label = terms.labels(model, code, outcomes, o)
         self.known: Mask = (label != NO_LABEL) | (code == RETRACTED)
         """The label is one of the model's classes, or a retraction."""
         self._delay = pick(outcomes, "ts", o) - pick(predictions, "ts", p)

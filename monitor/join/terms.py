@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.catalog import Catalog
 from monitor.events import NO_LABEL
-from monitor.join.facts import Mask, Rows, Times, held_from, hold_from, keep
+from monitor.join.facts import Index, Mask, Rows, Times, held_from, hold_from, keep
 from monitor.times import DAY, FOREVER, NEVER
 
 
@@ -60,7 +60,15 @@ class Terms:
         self.class_of = catalog.class_of.copy()
         self._classes: dict[int, list[int]] = dict(stored.get("classes", ()))
         """The label codes, in class order, of each model that has predicted."""
+        self._newest_outcome: int = stored.get("newest_outcome", self._newest)
+        self._appended: list[list[int]] = list(stored.get("appended", ()))
+        """A model, a label, and the date up to which outcomes with it were not for that model."""
         for model, codes in self._classes.items():
+            if (now := self._codes(model))[: len(codes)] == codes:
+                # Only a label that another model had can be on an outcome that is already held.
+                shared = [c for c in now[len(codes) :] if c < stored.get("labels", FOREVER)]
+                self._appended += [[model, code, self._newest_outcome] for code in shared]
+                self._classes[model] = codes = now
             self.class_of[model] = NO_LABEL
             self.class_of[model, codes] = range(len(codes))
         self.follow()
@@ -94,6 +102,7 @@ class Terms:
 
     def admit_outcomes(self, outcomes: Rows, clock: int, arrived: int) -> Mask:
         """Likewise. An outcome's prediction may be later still, so it is seldom refused."""
+        self._newest_outcome = int(outcomes["ts"].max(initial=self._newest_outcome))
         # By the terms of its arrival, so that a cluster reads its log again as it did at first.
         era = np.searchsorted(self._since, clock, side="right") - 1
         if self._lateness[era]:
@@ -113,11 +122,19 @@ class Terms:
             self._newest = int(predictions["ts"].max(initial=max(self._newest, self._since[-1])))
         for model in np.flatnonzero(np.bincount(predictions["model"])).tolist():
             if model not in self._classes:
-                codes = np.flatnonzero(self.class_of[model] != NO_LABEL)
-                self._classes[model] = codes[np.argsort(self.class_of[model, codes])].tolist()
+                self._classes[model] = self._codes(model)
+
+    def labels(self, model: Rows, code: Rows, outcomes: Rows, index: Index) -> Rows:
+        """The class index that each label code has for each model. `index` is into `outcomes`."""
+        label = self.class_of.take(model.astype(np.intp) * self.class_of.shape[1] + code)
+        for one, appended, until in self._appended:
+            rows = np.flatnonzero((model == one) & (code == appended))
+            label[rows[outcomes["ts"][index[rows]] <= until]] = NO_LABEL
+        return label
 
     def forget(self, models: Collection[int]) -> None:
         """Their codes are as if they had never been used."""
+        self._appended = [entry for entry in self._appended if entry[0] not in models]
         for model in models:
             self._classes.pop(model, None)
             self.class_of[model] = self._catalog.class_of[model]
@@ -184,8 +201,16 @@ class Terms:
             "lateness": list(zip(since, self._lateness.tolist(), strict=True)),
             "debuts": np.column_stack([seen, self._debut[seen], self._born[seen]]).tolist(),
             "classes": list(self._classes.items()),
+            "newest_outcome": self._newest_outcome,
+            "appended": self._appended,
+            "labels": self.class_of.shape[1],
             "names": list(self._catalog.models),
         }
+
+    def _codes(self, model: int) -> list[int]:
+        codes = np.flatnonzero(self.class_of[model] != NO_LABEL)
+        in_order: list[int] = codes[np.argsort(self.class_of[model, codes])].tolist()
+        return in_order
 
     def _renamed(self) -> list[int]:
         pairs = enumerate(zip_longest(self._names, self._catalog.models))

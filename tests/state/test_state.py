@@ -263,6 +263,23 @@ def test_predictions_keep_their_classes_when_their_model_loses_its_own(tmp_path)
     ) == [(0, (), 0)]
 
 
+def test_an_appended_class_counts_for_predictions_that_are_still_open(tmp_path):
+    assert counts_across(
+        tmp_path,
+        ({"classes": ["a", "b"]}, 0, [P(1, 0), Out(1, 1, "b")]),
+        ({"classes": ["a", "b", "c"]}, 0, [Out(1, 2, "c")]),
+    ) == [(0, (), 2)]
+
+
+def test_a_held_outcome_that_did_not_count_is_not_taken_back_once_its_class_is_appended(tmp_path):
+    assert counts_across(
+        tmp_path,
+        ({"classes": ["a", "b"]}, 0, [P(1, 0), Out(1, 2, "1")]),
+        ({"classes": ["a", "b", "1"]}, 0, []),
+        ({"classes": ["a", "b", "1"]}, 0, [Out(1, 3, "b"), P(2, 5), Out(2, 6, "1")]),
+    ) == [(0, (), 1), (5, (), 2)]
+
+
 def test_old_predictions_stay_open_after_the_horizon_is_shortened(tmp_path):
     counts_across(tmp_path, ({"horizon": "10h"}, 0, [P(1, 0)]))
     with State(config_in(tmp_path, horizon="1h")) as state:
