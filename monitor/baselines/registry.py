@@ -209,7 +209,11 @@ class Baselines:
     ) -> tuple[Era, ...]:
         step = self._catalog.config.step
         ended = eras[-1]._replace(stop=max(floor_to(stop, step), eras[-1].start))
-        return (*eras[:-1], ended, Era(ceil_to(start, step), FOREVER, threshold, ended.classes_since))
+        return (
+            *eras[:-1],
+            ended,
+            Era(ceil_to(start, step), FOREVER, threshold, ended.classes_since),
+        )
 
     def _check_relearning(self, model: int, oldest: int, first: int) -> None:
         wish = self._catalog.settings(model).baseline

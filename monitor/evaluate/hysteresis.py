@@ -126,7 +126,9 @@ class Hysteresis:
             bits[:, here] = record.bits[np.ix_(latest, there)]
         return np.append(NEVER, ends[1:]), bits
 
-    def _matches(self, view: View, length: int, series: Ints, classes: int) -> list[tuple[_Record, Ints, Ints]]:
+    def _matches(
+        self, view: View, length: int, series: Ints, classes: int
+    ) -> list[tuple[_Record, Ints, Ints]]:
         """The records that hold any of the series, and their places here and there."""
         found = []
         for record in self._records.get(f"{view} {length}", ()):

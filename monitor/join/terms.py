@@ -5,6 +5,7 @@ from itertools import product, zip_longest
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.catalog import Catalog
 from monitor.events import NO_LABEL
@@ -124,9 +125,13 @@ class Terms:
             if model not in self._classes:
                 self._classes[model] = self._codes(model)
 
-    def labels(self, model: Rows, code: Rows, outcomes: Rows, index: Index) -> Rows:
+    def labels(
+        self, model: NDArray[Any], code: NDArray[Any], outcomes: Rows, index: Index
+    ) -> NDArray[np.int16]:
         """The class index that each label code has for each model. `index` is into `outcomes`."""
-        label = self.class_of.take(model.astype(np.intp) * self.class_of.shape[1] + code)
+        label: NDArray[np.int16] = self.class_of.take(
+            model.astype(np.intp) * self.class_of.shape[1] + code
+        )
         for one, appended, until in self._appended:
             rows = np.flatnonzero((model == one) & (code == appended))
             label[rows[outcomes["ts"][index[rows]] <= until]] = NO_LABEL

@@ -26,6 +26,10 @@ class Desk:
         self._report: Report | None = None
         self._answers: dict[Hashable, Any] = {}
 
+    @property
+    def health(self) -> Health:
+        return self._snapshot().health
+
     def answer(self, work: Callable[..., T], *arguments: Hashable) -> T:
         """`work(report, *arguments)`, kept for as long as the report is the latest."""
         if not self._queue.acquire(blocking=False):

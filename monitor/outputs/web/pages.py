@@ -29,6 +29,7 @@ def pages(desk: Desk) -> Blueprint:
             counts=Counter(one.status.condition for one in named),
             shown=[one for one in named if selection.status in (None, one.status.condition)],
             refresh=60,
+            health=desk.health,
         )
 
     @routes.get("/model")
