@@ -28,8 +28,9 @@ class Present:
         last: int,
         host: int,
         steady: Callable[[], int] = _monotonic,
+        lead: int = 0,
     ) -> None:
-        """`last` is the time at which the daemon stopped, or NEVER."""
+        """`last` is the time at which the daemon stopped, or NEVER, and `lead` is as of then."""
         self.now, self.host = last, host
         self._steady = steady
         self.allow(grace, lateness)
@@ -37,7 +38,7 @@ class Present:
         self._unopposed_at = self._read_at + (0 if last == NEVER else _PROBATION)
         """From then on, a pause of up to `lateness` before the start needs no witness."""
         self._first_start, self._doubting = last == NEVER, False
-        self.vouched = last == NEVER
+        self._lead, self.vouched = lead, last == NEVER
         """Whether the length of the pause before the start has been settled."""
 
     def allow(self, grace: int, lateness: int) -> None:
@@ -46,7 +47,12 @@ class Present:
     @property
     def unsure(self) -> bool:
         """Whether `now` may be merely where the daemon stopped, or where its backlog ended."""
-        return not self.vouched and self.host - self.now > self._slack
+        return not self.vouched and self.host - self.now > self._lead + self._slack
+
+    @property
+    def lead(self) -> int:
+        """How far the host's clock is known to be ahead."""
+        return max(self.host - self.now, 0) if self.vouched and self.now != NEVER else self._lead
 
     def tell(self, host: int) -> int:
         """The present, given what the host's clock says."""

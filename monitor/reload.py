@@ -43,6 +43,8 @@ class ConfigFile:
         self._read |= {one: _stamp(one) for one in _baseline_files(self.config)}
         self._seen, self._seen_since, self._looked_at = self._read, steady(), steady()
         self._asked = False
+        self._latest: Config | None = None
+        """What the file last gave, unless that was refused."""
         self._problem: str | None = None
         self._loaded_at = wall_clock()
 
@@ -51,11 +53,13 @@ class ConfigFile:
         self._asked = True
 
     def accept(self, config: Config) -> None:
-        self.config, self._problem, self._loaded_at = config, None, wall_clock()
+        self.config, self._loaded_at = config, wall_clock()
+        if config is self._latest:
+            self._problem = None
         log.info("Reloaded %s", self._path)
 
     def refuse(self, error: InputError) -> None:
-        self._problem = "; ".join(str(error).splitlines())
+        self._problem, self._latest = "; ".join(str(error).splitlines()), None
         log.error("The edited config is refused, and the old one stays in force: %s", self._problem)
 
     def postpone(self, reason: str) -> None:
@@ -100,6 +104,7 @@ class ConfigFile:
         ]
         if fixed:
             raise InputError(f"it takes a restart to change {', '.join(fixed)}")
+        self._latest = config
         return config
 
 

@@ -134,6 +134,11 @@ def running(broker, topics, tmp_path, monkeypatch):
                 wait_until(done)
                 return daemon._engine
 
+            def waiting_for():
+                daemon.turn()
+                return daemon.published.health.waiting_for
+
+            read.waiting_for = waiting_for
             yield read
             daemon.checkpoint()
 
@@ -201,6 +206,22 @@ def test_a_jump_of_the_host_neither_sticks_nor_deletes(broker, topics, running, 
         monkeypatch.setattr(time, "time_ns", true)
         broker.produce(topics[1], outcomes(40, start, first=60))
         assert cases(read(200)) == (100, 100)
+
+
+def test_after_an_idle_restart_old_windows_are_not_served_as_current(
+    broker, topics, running, monkeypatch
+):
+    true, pause = time.time_ns, 3 * DAY
+    broker.produce(topics[0], predictions(100, wall_clock()))
+    with running() as read:
+        read(100)
+    monkeypatch.setattr(time, "time_ns", lambda: true() + pause * 10**6)
+    with running() as read:
+        wait_until(lambda: "current record" in (read.waiting_for() or pytest.fail("it is ready")))
+        event = json.dumps(*predictions(1, now := wall_clock(), first=100))
+        (producer := broker.producer()).produce(topics[0], event, timestamp=now - pause)
+        assert producer.flush(30) == 0
+        assert read(101).clock >= now
 
 
 def test_one_outcome_dated_ahead_does_not_hide_a_dead_feed(broker, topics, running):

@@ -39,6 +39,7 @@ class InputHead(msgspec.Struct):
     present: int = NEVER
     """What its owner took the time to be at `at`."""
     vouched: bool = False
+    host_lead: int = 0
     ready_for: str = ""
     """The fingerprint of an edited config that its owner would go on with."""
 
@@ -57,8 +58,11 @@ class Inputs(KafkaSource):
         positions = [one for n in owned if (head := heads[n]) for one in head.positions]
         self._heard = [head.present if head else NEVER for head in heads]
         present = max([clock, *(heard for heard in self._heard if heard <= wall_clock())])
+        lead = min((head.host_lead for head in heads if head), default=0)
         reader = {"partitions": positions}
-        self.open(catalog, {"clock": clock, "present": present, "reader": reader})
+        self.open(
+            catalog, {"clock": clock, "present": present, "host_lead": lead, "reader": reader}
+        )
         self._catalog = catalog
         self._decoder = self._asking = AskingDecoder(catalog)
         self.last = Delivery(clock=clock, waiting_for="catching up with Kafka")
@@ -88,6 +92,7 @@ class Inputs(KafkaSource):
             "catalog_version": self._catalog.version,
             "present": self._present.now,
             "vouched": self._present.vouched,
+            "host_lead": self._present.lead,
             "ready_for": ready_for,
         }
         heads = {shard: InputHead(now, [], [], {}, waiting_for, **known) for shard in self._owned}

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from monitor.config import parse_config
+from monitor.reload import FIXED
 from tests.deploy.files import DEPLOY
 from tests.support.prometheus import promtool, run
 
@@ -46,6 +47,16 @@ def test_the_charts_config_is_valid_and_points_at_its_volume_port_and_token():
     assert config.http.token_env == container["env"][0]["name"]
     (endpoint,) = objects["ServiceMonitor"]["spec"]["endpoints"]
     assert endpoint["authorization"]["credentials"] == {"name": "door", "key": "token"}
+
+
+def test_only_an_edit_that_takes_a_restart_replaces_the_pods():
+    def pod(*options):
+        return chart(*options)["StatefulSet"]["spec"]["template"]
+
+    assert pod("config.defaults.horizon=9h") == pod()
+    for key in {key.split(".")[0] for key in FIXED} - {"listen", "state_dir", "cluster"}:
+        value = {"http": ".segment_metrics=changed", "kafka": ".group_id=other"}.get(key, "=7")
+        assert pod(f"config.{key}{value}") != pod()
 
 
 def test_one_replica_keeps_its_state_on_a_volume():

@@ -53,7 +53,8 @@ class KafkaSource:
         self._decoder = Decoder(catalog)
         self._clock = Clock(self._config.grace, position.get("clock", NEVER))
         config, last = self._config, position.get("present", self._clock.time)
-        self._present = Present(config.grace, config.lateness, last, wall_clock())
+        lead = position.get("host_lead", 0)
+        self._present = Present(config.grace, config.lateness, last, wall_clock(), lead=lead)
         self._reader.restore(position.get("reader", {}))
 
     def follow(self, catalog: Catalog) -> None:
@@ -105,6 +106,7 @@ class KafkaSource:
         return {
             "clock": self._clock.time,
             "present": self._present.now,
+            "host_lead": self._present.lead,
             "reader": self._reader.dump(),
         }
 
