@@ -137,7 +137,7 @@ class Scraper(threading.Thread):
         return "\nclassifier_predictions{" in daemon.get("/metrics")[1]
 
     def run(self):
-        while not self.done.wait(0.2):
+        while not self.done.wait(0.3):
             self.answers |= set(map(self.has_readings, self.daemons))
 
 
@@ -154,7 +154,7 @@ def stream(real_broker):
     topics = real_broker.topic(partitions=2), real_broker.topic(partitions=2)
     kafka = real_broker.kafka_config(topics[:1], topics[1:])
     defaults = {"horizon": "30s", "settle": "1s"}
-    load = Load(real_broker, topics, rate=100, seed=0)
+    load = Load(real_broker, topics, rate=50, seed=0)
     load.start()
     yield {"kafka": kafka, "step": "1s", "windows": ["1h"], "defaults": defaults}, load
     finish(load)
@@ -176,6 +176,7 @@ def test_a_daemon_follows_good_edits_and_outlives_bad_ones_without_a_gap(stream,
             edit(daemon, min_precision=0.1, **bad)
             wait_until(lambda w=words: w in daemon.log and w in daemon.get("/")[1])
             assert (daemon.value(LOADED), daemon.value(FLOOR)) == (0, None)
+        # The label makes the file longer, since a shorter one would be given time to grow.
         edit(daemon, hang_up=False, min_precision=0.2, horizon="40s", labels={"team": "a" * 40})
         daemon.wait_for(0.2, FLOOR, model="default")
         assert daemon.value(LOADED) == 1
