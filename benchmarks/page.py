@@ -43,7 +43,9 @@ def one_hour(catalog, changed):
         drawn = Scenario(5000, truth).simulate(rng, 0, HOUR)
         ones = np.ones(len(drawn), np.int64)
         columns = drawn.predicted, band_of(drawn.score), codes[drawn.country, None], drawn.label
-        store.add(Cases(model * ones, drawn.ts, *columns, drawn.outcome_ts - drawn.ts, ones))
+        store.add(
+            Cases(model * ones, drawn.ts, *columns, drawn.outcome_ts - drawn.ts, ones, drawn.id)
+        )
     return store.history().buckets[0], store.first_seen
 
 

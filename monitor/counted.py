@@ -17,6 +17,7 @@ from monitor.labels import canonical
 from monitor.outcomes.arrivals import silent_models
 from monitor.outcomes.missed import Missed
 from monitor.outcomes.watermarks import Timing, Watermarks
+from monitor.sample.store import SampleStore
 from monitor.times import FOREVER, NEVER, floor_to, format_duration
 
 SUMMARY = "engine"
@@ -31,6 +32,7 @@ def summary_of(stored: Mapping[str, bytes]) -> dict[str, Any]:
 class Counted:
     def __init__(self, catalog: Catalog, store: CountStore, saved: Mapping[str, Any] = {}) -> None:
         self.catalog, self.config, self.store = catalog, catalog.config, store
+        self.sample = SampleStore(catalog)
         self.shelved: dict[int, list[str]] = {}
         """The classes of the models that have left the config and do not fit what applies now."""
         self.appended: dict[int, int] = {}
@@ -89,6 +91,7 @@ class Counted:
             self.store.answered.pop(model, None)
             self.shelved.pop(model, None)
         self.missed.forget(freed.models)
+        self.sample.forget(freed.models)
         return gone
 
     def dump(self) -> dict[str, Any]:

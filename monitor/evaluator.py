@@ -96,7 +96,7 @@ class Evaluator:
             first, breaks = first_seen[shown[0]], self._breaks(name)
             models[name] = Model(name, shown, first, last, timing, eras, baselines, breaks)
         names = tuple(catalog.models), tuple(catalog.segments)
-        return Snapshot(self._config, *names, history, models)
+        return Snapshot(self._config, *names, history, models, counted.sample.view())
 
     def report(self) -> Report:
         snapshot, clock = self.snapshot(), self._counted.clock

@@ -24,6 +24,9 @@ SLOW = 1021
 UNCOUNTED = 0xFFFF
 """The band of a case that only records how far past the horizon an outcome came."""
 EXPIRED_PREDICTION = -1
+Details = NDArray[np.object_]
+"""The encoded id and context of each row that the sample may keep, and None for the others."""
+_LEFT_OUT: Any = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class Predictions(Columns):
     """Catalog codes or NO_SEGMENT, with `Catalog.segment_width` to a row."""
     label: NDArray[np.int16]
     """The class index of an outcome on the same row, or NO_LABEL."""
+    detail: Details = _LEFT_OUT
+
+    def __post_init__(self) -> None:
+        vars(self).update(detail=_details(self))
 
     @classmethod
     def empty(cls, segment_width: int) -> Self:
@@ -84,11 +91,19 @@ class Outcomes(Columns):
     ts: NDArray[np.int64]
     label: NDArray[np.uint16]
     """A catalog code rather than a class index, since the model may be unknown; or RETRACTED."""
+    detail: Details = _LEFT_OUT
+
+    def __post_init__(self) -> None:
+        vars(self).update(detail=_details(self))
 
     @classmethod
     def empty(cls) -> Self:
         codes = np.empty(0, np.uint16)
         return cls(np.empty(0, np.uint64), codes, np.empty(0, np.int64), codes)
+
+
+def _details(rows: Predictions | Outcomes) -> Details:
+    return np.empty(len(rows.id), object) if rows.detail is _LEFT_OUT else rows.detail
 
 
 @dataclass(frozen=True)
@@ -134,3 +149,4 @@ class Cases(Columns):
     """From the prediction to the outcome that counts; meaningless without a label."""
     weight: NDArray[np.int64]
     """+1 to count the case, −1 to take it back."""
+    id: NDArray[np.uint64]

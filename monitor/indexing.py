@@ -25,6 +25,16 @@ def changes(*columns: NDArray[Any]) -> NDArray[np.bool_]:
     return differs
 
 
+def places(column: NDArray[Any]) -> NDArray[np.intp]:
+    """Where each row stands in its run of equal values.
+
+    >>> places(np.array([7, 7, 2, 2, 2]))
+    array([0, 1, 0, 1, 2])
+    """
+    rows = np.arange(len(column))
+    return rows - np.maximum.accumulate(rows * changes(column))
+
+
 def distinct(
     numbers: NDArray[np.intp],
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:

@@ -24,6 +24,7 @@ class Ingest:
         fine_since = saved.get("fine_since", NEVER)
         store = CountStore(catalog.config.step, self.changelog.buckets, fine_since)
         self.counted = Counted(catalog, store, saved)
+        self.counted.sample.restore(stored)
         self.events = Counter[str](saved.get("events", {}))
         self.rejects = Counter[str](saved.get("rejects", {}))
         self._lateness = Lateness(catalog)
@@ -35,7 +36,9 @@ class Ingest:
             self.rejects.update(unknown_prediction=int((~kept).sum()))
             batch = replace(batch, predictions=batch.predictions[kept])
         predictions, outcomes = batch.predictions, batch.outcomes
-        counted.store.add(self._lateness.marked(self._kept(self.join.add(batch, counted.clock))))
+        changed = self._kept(self.join.add(batch, counted.clock))
+        counted.store.add(self._lateness.marked(changed))
+        counted.sample.add(batch, changed)
         if self.join.stragglers:
             counted.store.add(self._lateness.uncounted(self.join.stragglers))
         for events in self.join.expired:
@@ -60,6 +63,7 @@ class Ingest:
             self.join.expire(clock)
             self._mark_damage()
             self.counted.missed.drop_before(clock - self.counted.config.history)
+            self.counted.sample.age(clock)
 
     def set_back(self, clock: int) -> int:
         """Returns the time before which predictions stay closed."""
@@ -72,8 +76,9 @@ class Ingest:
         self.join.forget(freed.models)
 
     def changes(self) -> dict[str, bytes | None]:
-        """The stored entries that the counts have changed since the last call."""
-        return self.changelog.changes(self.counted.store.history().buckets)
+        """The stored entries that the counts and the sample have changed since the last call."""
+        counts = self.changelog.changes(self.counted.store.history().buckets)
+        return counts | self.counted.sample.changes()
 
     def dump(self) -> dict[str, Any]:
         return self.counted.dump() | {"events": self.events, "rejects": self.rejects}

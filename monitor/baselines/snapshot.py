@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from monitor.config import Config
 from monitor.counts.history import History
 from monitor.outcomes.batch import SeriesBatch
 from monitor.outcomes.watermarks import Timing
+from monitor.sample.rows import CaseSample
 
 _MOST_TABLE_CELLS = 2_000_000
 """Of one pass, which bounds its memory however many models of many classes there are."""
@@ -44,6 +45,7 @@ class Snapshot:
     segment_names: Sequence[tuple[str, str]]
     history: History
     models: Mapping[str, Model]
+    sample: CaseSample = field(default_factory=CaseSample)
 
     def batches(self, models: Iterable[Model]) -> Iterator[tuple[SeriesBatch, list[Model]]]:
         alike: dict[Any, list[Model]] = defaultdict(list)

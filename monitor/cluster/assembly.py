@@ -1,7 +1,7 @@
 """An evaluator over the sum of all shards' counts. Every member has one, and serves from it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 import numpy as np
@@ -21,6 +21,7 @@ from monitor.incidents.log import PREFIX as INCIDENT
 from monitor.outcomes.missed import Missed
 from monitor.outcomes.watermarks import Watermarks
 from monitor.report import Report
+from monitor.sample.store import PREFIX as SAMPLE
 from monitor.sources.source import wall_clock
 from monitor.times import NEVER
 from monitor.turnover import turn_over
@@ -56,11 +57,16 @@ class Assembly:
         self.catalog, self.config = catalog, catalog.config
         self._board, self._given, self._leading = board, given, leading
         self.store = SummedStore(self.config.step)
+        sampled: set[str] = set()
         for shard in range(self.config.shards):
-            for begin, bucket in Changelog(board.values(f"shard-{shard}")).buckets.items():
+            posted = board.values(f"shard-{shard}")
+            sampled.update(name for name in posted if name.startswith(SAMPLE))
+            for begin, bucket in Changelog(posted).buckets.items():
                 self.store.merge(begin, bucket)
         stored = board.values(LEADER)
         self.counted = Counted(catalog, self.store, summary_of(stored))
+        self.counted.sample.age(self.clock)
+        self._gather(sampled)
         self.evaluator = Evaluator(self.counted, given, stored, wall_clock())
         self.evaluator.leads = leading
         self.heads: list[ShardHead] = []
@@ -78,9 +84,11 @@ class Assembly:
         if newer and (self.clock == NEVER or fine_since <= self.clock):
             self.store.age(fine_since, dropped_before)
         changes: dict[int, list[Bucket]] = defaultdict(list)
-        decided = set()
+        decided, sampled = set(), set()
         for author, name, old, new in self._board.changes():
-            if author != LEADER:
+            if name.startswith(SAMPLE):
+                sampled.add(name)
+            elif author != LEADER:
                 buckets = changes[int(name.split("/")[1])]
                 buckets += [-Bucket.from_bytes(old)] if old else []
                 buckets += [Bucket.from_bytes(new)] if new else []
@@ -91,6 +99,7 @@ class Assembly:
         for begin, buckets in changes.items():
             if buckets:
                 self.store.merge(begin, Bucket.sum(buckets))
+        self._gather(sampled)
         if decided & {"baseline", "terms"}:
             self.evaluator.baselines = Baselines(
                 self.catalog, self._given, self._board.values(LEADER)
@@ -135,11 +144,17 @@ class Assembly:
             total.update(getattr(head, name))
         return dict(total)
 
+    def _gather(self, hours: Iterable[str]) -> None:
+        shards = [f"shard-{shard}" for shard in range(self.config.shards)]
+        for name in hours:
+            self.counted.sample.gather(name, [self._board.value(one, name) for one in shards])
+
     def _advance(self, clock: int) -> None:
         if NEVER < clock < self.clock:
             self.counted.set_back(clock)
             self.evaluator.set_back()
         before, self.counted.clock = self.clock, max(self.clock, clock)
+        self.counted.sample.age(self.clock)
         if self._leading and clock // self.store.span > before // self.store.span:
             self.evaluator.learn()
             self.evaluator.age(min(head.open_since for head in self.heads))

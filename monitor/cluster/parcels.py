@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor import format1
-from monitor.cluster.topics import FORMAT, FORMAT_1, opened
-from monitor.events import NO_ID, Batch, Columns, Outcomes, Predictions
+from monitor.cluster.topics import FORMAT, FORMAT_1, MOST_BYTES, opened
+from monitor.events import NO_ID, Batch, Details, Outcomes, Predictions
+from monitor.sample.details import packed, unpacked
 from monitor.times import FOREVER, NEVER
 
-C = TypeVar("C", bound=Columns)
-_MOST_ROWS = 12_000
-"""The widest row takes 38 bytes, and a record holds half a megabyte."""
+C = TypeVar("C", Predictions, Outcomes)
+_ROW_BYTES = 42
+"""The widest row without its detail, and some room for the rest of a record."""
 
 
 class Events(msgspec.Struct, tag=0, array_like=True):
@@ -86,28 +87,42 @@ def gather(parcels: Sequence[Events], segment_width: int) -> Iterator[Batch]:
 
 
 def _cut(
-    rows: Columns, keys: NDArray[np.uint64], shards: int
+    rows: Predictions | Outcomes, keys: NDArray[np.uint64], shards: int
 ) -> Iterator[tuple[int, dict[str, memoryview]]]:
     if not len(rows):
         return
     shard = (keys % np.uint64(shards)).astype(np.uint16)
     order = np.argsort(shard, kind="stable")
     columns = {name: _little(column.take(order, axis=0)) for name, column in vars(rows).items()}
-    ends = np.cumsum(np.bincount(shard)).tolist()
-    for index, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
-        for start in range(first, end, _MOST_ROWS):
-            part = slice(start, min(start + _MOST_ROWS, end))
-            yield index, {name: column[part].ravel().data for name, column in columns.items()}
+    details, sizes = columns.pop("detail"), np.full(len(rows), _ROW_BYTES)
+    given = np.flatnonzero(details)
+    sizes[given] += np.fromiter(map(len, details[given]), np.intp) + 3
+    filled, start = sizes.cumsum(), 0
+    for index, end in enumerate(np.cumsum(np.bincount(shard)).tolist()):
+        while start < end:
+            stop = min(int(filled.searchsorted(filled[start] - sizes[start] + MOST_BYTES)), end)
+            part = {name: column[start:stop].ravel().data for name, column in columns.items()}
+            yield index, part | {"detail": memoryview(packed(details[start:stop]))}
+            start = stop
 
 
 def _joined(empty: C, parts: Sequence[Mapping[str, memoryview]]) -> C:
     if not (parts := [part for part in parts if part]):
         return empty
     columns: list[NDArray[Any]] = []
-    for name, like in vars(empty).items():
+    *numbers, _ = vars(empty).items()
+    for name, like in numbers:
         flat = np.frombuffer(b"".join(part[name] for part in parts), _little(like).dtype)
         columns.append(flat.reshape(len(columns[0]), *like.shape[1:]) if columns else flat)
+    columns.append(np.concatenate([_details(part) for part in parts]))
     return type(empty)(*columns)
+
+
+def _details(part: Mapping[str, memoryview]) -> Details:
+    """Format 1 had none."""
+    return (
+        unpacked(part["detail"]) if "detail" in part else np.empty(part["id"].nbytes // 8, object)
+    )
 
 
 def _little(column: NDArray[Any]) -> NDArray[Any]:

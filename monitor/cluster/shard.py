@@ -31,6 +31,8 @@ from monitor.times import NEVER, SECOND, ceil_to, floor_to
 _POST_EVERY = 3 * SECOND
 _BATCH_BYTES = 2**20
 """Parcels wait for a tick, a post or this much company, since the join prefers large batches."""
+_SAMPLE_TO_SPARE = 3
+"""Times its even share of the sample, since chance may give a shard more of the lowest ids."""
 
 
 class ShardHead(msgspec.Struct):
@@ -109,6 +111,7 @@ class Shard:
         self._join, self._ingest = join, Ingest(catalog, join, board.values(self._author))
         self._catalog, self._counted = catalog, self._ingest.counted
         self._counted.shelved = shelved
+        self._counted.sample.share = min(_SAMPLE_TO_SPARE / config.shards, 1)
 
         self.partition = Partition(shuffle_topic(config), index, None, head.start.offset)
         self._counted.clock, self._marks = head.start.clock, Marks(head.start, join.terms)
@@ -138,7 +141,9 @@ class Shard:
             self.partition.topic, self.partition.partition, None, self._taken
         )
         # The last post may or may not have been committed.
-        self._ingest.changelog = Changelog(self._board.values(self._author))
+        posted = self._board.values(self._author)
+        self._ingest.changelog = Changelog(posted)
+        self._counted.sample.recall(posted)
         self._marks.begin_at(head.start)
         return True
 
@@ -201,6 +206,7 @@ class Shard:
         if fine_since <= counted.clock:  # Or else the leader has yet to follow the clock back.
             counted.store.age(fine_since, dropped_before)
             counted.missed.drop_before(dropped_before)
+            counted.sample.age(counted.clock)
         return self._board.post(self._author, self._head, self._ingest.changes())
 
     def forget(self, freed: Freed) -> None:

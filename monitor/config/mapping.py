@@ -90,6 +90,8 @@ class Fields(Section):
     """The time of a retraction. Left out: `ts`."""
     segments: dict[str, Source] = Field(default_factory=dict)
     """Left out: a segment's name is its path."""
+    context: dict[str, Source] = Field(default_factory=dict)
+    """Likewise for the fields of `context`."""
 
 
 class Mapping(Section):
@@ -144,6 +146,7 @@ class Mapping(Section):
             fields.pop("output", None)
         fields |= own.get("fields", {})
         fields["segments"] = common.segments | self.fields.segments
+        fields["context"] = common.context | self.fields.context
         where = preset.get("where", {}) | self.where
         given = {name: value for name, value in fields.items() if value is not None}
         return Mapping.model_validate(preset | own | {"fields": given, "where": where})

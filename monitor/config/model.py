@@ -11,6 +11,7 @@ from monitor.config.baseline import (
     LearnedBaseline,
     RatesBaseline,
 )
+from monitor.config.paths import parse_path
 from monitor.config.values import Duration, Section, Time
 from monitor.events import MAX_SEGMENT_FIELDS
 from monitor.labels import canonical
@@ -85,6 +86,8 @@ class ModelConfig(Section):
     """The flags a day that can be reviewed. Precision is also given for so many top scores."""
     segments: tuple[str, ...] = Field((), max_length=MAX_SEGMENT_FIELDS)
     """Fields of the prediction whose values are each watched on their own."""
+    context: tuple[str, ...] = Field((), max_length=20)
+    """Fields of the prediction that are kept on a sample of cases, to say where an incident is."""
 
     @property
     def binary(self) -> bool:
@@ -107,11 +110,18 @@ class ModelConfig(Section):
             and self.settle_flagged < self.settle_all
         )
 
-    @field_validator("classes", "segments")
+    @field_validator("classes", "segments", "context")
     @classmethod
     def _distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         if len({canonical(name) for name in names}) < len(names):
             raise ValueError("two of these are the same name, or spellings of it")
+        return names
+
+    @field_validator("context")
+    @classmethod
+    def _paths(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            parse_path(name)
         return names
 
     @model_validator(mode="after")

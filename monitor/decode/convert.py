@@ -13,6 +13,7 @@ from monitor.config.mapping import Mapping
 from monitor.config.presets import Side
 from monitor.decode import scores
 from monitor.decode.columns import Mask, Values
+from monitor.decode.details import Detailer
 from monitor.decode.encoded import from_base64
 from monitor.decode.ids import hash_ids
 from monitor.decode.names import BLANK, UNKNOWN, Codes, Labels, Models, tally
@@ -57,10 +58,13 @@ class Converter:
         self.times = TimeReader(mapping.date_order)
         self.seen: dict[str, Counter[str]] = {}
         """Give it the keys `prediction` and `label` to have their spellings counted."""
+        self._details = Detailer(models.settings)
         if holds == "outcomes":
-            self.selector = Selector(mapping, (), unused=("prediction", "score", "output"))
+            self.selector = Selector(mapping, (), (), unused=("prediction", "score", "output"))
         else:
-            self.selector = Selector(mapping, models.segment_fields, unused=())
+            self.selector = Selector(
+                mapping, models.segment_fields, self._details.fields, unused=()
+            )
 
     def convert(
         self, rows: Selection, latest: int, record_times: Sequence[int] | None = None
@@ -206,6 +210,8 @@ class Converter:
         every = Predictions(
             common.id, model.astype(np.uint16), common.ts, predicted, score, segments, label
         )
+        if self._holds != "labelled":
+            self._details.predictions(rows, every, common.profile, chosen)
         return every if chosen.all() else every[np.flatnonzero(chosen)]
 
     def _outcomes(self, rows: Selection, common: _Common, chosen: Mask) -> Outcomes:
@@ -243,6 +249,7 @@ class Converter:
             rows.note("too_many_models", "model", chosen & about & (model == TOO_MANY))
             if (kept := chosen & rows.live & about & (model >= 0)).any():
                 every = Outcomes(common.id, model.astype(np.uint16), common.ts, label)
+                self._details.outcomes(rows, every, kept)
                 parts.append(every if kept.all() else every[np.flatnonzero(kept)])
         return Outcomes.concat(parts or [Outcomes.empty()])
 

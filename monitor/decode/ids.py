@@ -35,6 +35,12 @@ def hash_ids(column: Column, size: int) -> NDArray[np.uint64]:
     return hashes
 
 
+def drawn_ids(ts: NDArray[np.int64], score: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """For sampling rows that have none. They are as good as random, and the same each time."""
+    place = _mix(np.arange(len(ts), dtype=np.uint64) + _GOLDEN)
+    return _mix(_mix(place ^ ts.view(np.uint64)) ^ score.view(np.uint64))
+
+
 def _whole_floats(text: NDArray[np.uint8]) -> Mask:
     """Rows like `7.0`, as pandas writes a column of whole numbers that has a gap."""
     whole: Mask = text[:, -2] == ord(".")

@@ -74,7 +74,7 @@ class Models:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        settings = list(catalog.config.profiles.values())
+        self.settings = settings = list(catalog.config.profiles.values())
         self._profiles = {key: index for index, key in enumerate(catalog.config.profiles)}
         self.classes = [[canonical(name) for name in model.classes] for model in settings]
         self.class_count = np.array([len(model.classes) for model in settings])

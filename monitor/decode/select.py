@@ -69,12 +69,20 @@ class Selection:
 
 
 class Selector:
-    def __init__(self, mapping: Mapping, segments: Iterable[str], unused: Iterable[str]) -> None:
+    def __init__(
+        self,
+        mapping: Mapping,
+        segments: Iterable[str],
+        context: Iterable[str],
+        unused: Iterable[str],
+    ) -> None:
         self._mapping = mapping
         sources = {name: source for name, source in mapping.fields if name not in unused}
-        del sources["segments"]
+        del sources["segments"], sources["context"]
         for name in segments:
             sources[f"segments.{name}"] = mapping.fields.segments.get(name, name)
+        for name in context:
+            sources[f"context.{name}"] = mapping.fields.context.get(name, name)
         self._sources = {name: source for name, source in sources.items() if source is not None}
         places = mapping.places
         self._places = {

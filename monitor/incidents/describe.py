@@ -1,5 +1,6 @@
 """What there is to say of an incident's whole span."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,7 @@ from msgspec import structs
 
 from monitor.baselines.snapshot import Snapshot
 from monitor.evaluate import evaluate
+from monitor.incidents.explain import explained
 from monitor.incidents.incident import Incident
 from monitor.incidents.signs import Kind
 from monitor.incidents.subject import Subject
@@ -14,7 +16,7 @@ from monitor.outcomes.watermarks import View
 
 
 def describe(
-    snapshot: Snapshot, incident: Incident, end: int, view: View | None = None
+    snapshot: Snapshot, incident: Incident, end: int, others: Iterable[Incident], view: View | None = None
 ) -> Incident:
     """Up to `end`, in the incident's own view unless one with more outcomes has come so far."""
     figures = figures_of(snapshot, incident, incident.start, end, view or incident.view)
@@ -24,7 +26,8 @@ def describe(
     # The whole span can settle a doubt, or show a prior shift beside a model change.
     tells_more = kind == Kind.DOUBT < found or kind == found != Kind.SHIFT
     cause = figures["verdict"] if tells_more and figures["harmful"] else incident.cause
-    return structs.replace(incident, figures=figures, cause=cause)
+    incident = structs.replace(incident, figures=figures, cause=cause)
+    return explained(snapshot, incident, end, others, view)
 
 
 def figures_of(

@@ -73,7 +73,8 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     figures: dict[str, Any] | None = None
     """A reading of `class_` and `segment`, from `start` to the reading's own `end`."""
     where: tuple[Part, ...] = ()
-    """The cases that have all of these changed significantly more than the rest."""
+    """These cases changed significantly more than the rest. They have, of each field here, any one
+    of its values. A value may be a range, like `100 to under 250`, or `(missing)`."""
     confusion: Confusion | None = None
     examples: Examples = Examples()
 

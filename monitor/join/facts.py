@@ -36,11 +36,17 @@ OUTCOME = np.dtype([*_OUTCOME, _LATE])
 # Odd, so multiplying by it loses nothing. It makes the top bits, which every index goes by, even
 # when the ids are those of one shard.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_UNSPREAD = np.uint64(pow(int(_SPREAD), -1, 2**64))
 
 
 def prediction_type(segment_width: int) -> np.dtype[np.void]:
     fields = [("id", "<u8"), ("ts", "<i8"), ("model", "<u2"), ("predicted", "<i2"), ("band", "<u2")]
     return np.dtype([*fields, ("segments", "<u2", (segment_width,)), ("status", "u1"), _LATE])
+
+
+def event_ids(rows: Rows) -> Ids:
+    ids: Ids = rows["id"] * _UNSPREAD
+    return ids
 
 
 def held_from(rows: Rows) -> Times:

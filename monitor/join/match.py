@@ -6,7 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events import ANY_MODEL, NO_LABEL, RETRACTED, Cases
-from monitor.join.facts import REUSED, Index, Mask, Rows, Statuses, Times, order_by, pick, spans
+from monitor.join.facts import (
+    REUSED,
+    Index,
+    Mask,
+    Rows,
+    Statuses,
+    Times,
+    event_ids,
+    order_by,
+    pick,
+    spans,
+)
 from monitor.join.repeats import model_keys
 from monitor.join.terms import Terms
 
@@ -88,6 +99,7 @@ def cases(predictions: Rows, answers: Times, weight: Times) -> Cases:
         label=label,
         delay=(answers >> _CLASS_BITS) * (label != NO_LABEL),
         weight=weight,
+        id=event_ids(predictions),
     )
 
 

@@ -20,7 +20,7 @@ case = st.tuples(st.integers(0, 2), st.integers(0, 4 * HOUR), st.integers(0, 2),
 def cases_of(rows, weight=1):
     model, ts, predicted, label = np.array(rows).T
     band, segments = (model + 500).astype(np.uint16), np.full((len(ts), 1), 7, np.uint16)
-    return Cases(model, ts, predicted, band, segments, label, 0 * ts, np.full(len(ts), weight))
+    return Cases(model, ts, predicted, band, segments, label, 0 * ts, 0 * ts + weight, ts)
 
 
 def counted(history, series, start, end):
@@ -84,7 +84,7 @@ def test_the_largest_codes_keep_to_their_own_cells(highest):
     rng, store = np.random.default_rng(0), CountStore(MINUTE)
     model, segment, predicted, band = (rng.choice([1, most], 500) for most in highest)
     label, ts = rng.choice([-1, highest[2]], 500), rng.choice([0, 59 * MINUTE], 500)
-    store.add(Cases(model, ts, predicted, band, segment[:, None], label, 0 * ts, 0 * ts + 1))
+    store.add(Cases(model, ts, predicted, band, segment[:, None], label, 0 * ts, 0 * ts + 1, ts))
     for own, bands in ((series_of(model), band), (series_of(model, segment), coarsen(band))):
         series = np.unique(own)
         cells = store.history().cells(series, 0, HOUR, by_step=True)

@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from monitor.config import ModelConfig
 from monitor.config.mapping import Mapping, alternatives
 from monitor.config.paths import anchor
 
@@ -38,7 +39,7 @@ def header_words(mappings: Iterable[Mapping]) -> set[str]:
     return words - {""}
 
 
-def fit(mapping: Mapping, segments: list[str], columns: list[str], file: str) -> Mapping:
+def fit(mapping: Mapping, models: Sequence[ModelConfig], columns: list[str], file: str) -> Mapping:
     """The mapping with each plain name spelled as in the file. A field that config leaves at its
     default, and that the file lacks, may go by another usual name."""
     if mapping.within:
@@ -63,7 +64,9 @@ def fit(mapping: Mapping, segments: list[str], columns: list[str], file: str) ->
         name: respell(source, () if name in fields.model_fields_set else _USUAL.get(name, ()))
         for name, source in fields
     }
-    update["segments"] = {name: respell(fields.segments.get(name, name)) for name in segments}
+    for kind in ("segments", "context"):
+        names = (name for model in models for name in getattr(model, kind))
+        update[kind] = {name: respell(getattr(fields, kind).get(name, name)) for name in names}
     where = {respell(path): values for path, values in mapping.where.items()}
     return mapping.model_copy(update={"fields": fields.model_copy(update=update), "where": where})
 

@@ -34,9 +34,9 @@ class FileReader:
             words = headers.header_words(mappings.values())
             self._format = self.source.format(words, config.limits.event_bytes)
         self.name, self.columns = self.source.name, self._format.columns
-        segments = [f for model in config.profiles.values() for f in model.segments]
+        models = list(config.profiles.values())
         self._mappings = {
-            holds: headers.fit(mapping, segments, self.columns, self.name)
+            holds: headers.fit(mapping, models, self.columns, self.name)
             for holds, mapping in mappings.items()
         }
 

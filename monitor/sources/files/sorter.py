@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from monitor.events import Columns, Outcomes, Predictions
+from monitor.sample.details import packed, unpacked
 from monitor.times import NEVER
 
 Rows = TypeVar("Rows", Predictions, Outcomes)
@@ -22,6 +23,7 @@ class _Block:
     """Its earliest time."""
     offset: int
     rows: int
+    detail_bytes: int
 
 
 class Sorter(Generic[Rows]):
@@ -82,21 +84,25 @@ class Sorter(Generic[Rows]):
         self._waiting, self._unwritten = [], 0
         for start in range(0, len(run), BLOCK):
             block = run[start : start + BLOCK]
-            self._blocks.append(
-                _Block(int(block.ts[0]), self._file.seek(0, os.SEEK_END), len(block))
-            )
-            for column in vars(block).values():
+            *columns, details = vars(block).values()
+            offset = self._file.seek(0, os.SEEK_END)
+            size = self._file.write(packed(details))
+            self._blocks.append(_Block(int(block.ts[0]), offset, len(block), size))
+            for column in columns:
                 self._file.write(column.ravel().data)
 
     def _read(self, block: _Block) -> Rows:
         self._file.seek(block.offset)
-        return type(self._empty)(*_read_columns(self._file, self._empty, block.rows))
+        details = unpacked(self._file.read(block.detail_bytes))
+        columns = [*_read_columns(self._file, self._empty, block.rows), details]
+        return type(self._empty)(*columns)
 
 
 def _read_columns(
     file: "tempfile.SpooledTemporaryFile[bytes]", like: Columns, rows: int
 ) -> list[Any]:
-    columns = [np.empty((rows, *empty.shape[1:]), empty.dtype) for empty in vars(like).values()]
+    *numbers, _ = vars(like).values()
+    columns = [np.empty((rows, *empty.shape[1:]), empty.dtype) for empty in numbers]
     for column in columns:
         file.readinto(column.ravel().data)
     return columns

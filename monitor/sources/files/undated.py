@@ -36,7 +36,7 @@ def date_outcomes(outcomes: Outcomes, predictions: Iterable[Predictions]) -> Out
     unmatched = outcomes[np.bincount(row, minlength=len(outcomes)) == 0]
     return Outcomes.concat(
         [
-            replace(times[match], label=outcomes.label[row]),
+            replace(times[match], label=outcomes.label[row], detail=outcomes.detail[row]),
             replace(unmatched, ts=np.full(len(unmatched), min(starts), np.int64)),
         ]
     )

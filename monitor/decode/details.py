@@ -1,0 +1,127 @@
+"""Spells out the id and context of the few rows of a table that the sample may keep."""
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config import ModelConfig
+from monitor.decode.columns import Column, Mask, Rows, text_of
+from monitor.decode.ids import drawn_ids
+from monitor.decode.names import Codes
+from monitor.decode.select import Selection, unwrap
+from monitor.events import NO_ID, NO_LABEL, Outcomes, Predictions
+from monitor.indexing import distinct
+from monitor.labels import is_blank
+from monitor.sample.details import Context, encoded
+from monitor.sample.strata import MISTAKES, is_searched, room_of
+from monitor.times import HOUR
+
+LONGEST_ID = 128
+LONGEST_VALUE = 64
+_OUTCOMES = 64
+"""Of each label and hour. Only the join can tell which of them show a mistake."""
+
+
+class Detailer:
+    def __init__(self, profiles: Sequence[ModelConfig]) -> None:
+        self._room = np.array([room_of(model) for model in profiles])
+        self._searched = np.array([is_searched(model) for model in profiles])
+        self._fields = [model.context for model in profiles]
+        self.fields = list(dict.fromkeys(name for own in self._fields for name in own))
+
+    def predictions(self, rows: Selection, made: Predictions, profile: Codes, chosen: Mask) -> None:
+        """Fills in `made.detail`. It has a row for each of `rows`, of which the `chosen` count."""
+        ids = made.id
+        if (anonymous := ids == NO_ID).any():
+            chosen = chosen & (~anonymous | self._searched.take(profile))
+            ids = np.where(anonymous, drawn_ids(made.ts, made.score), ids)
+        flagged = made.predicted > 0
+        drawn = chosen & (flagged | self._searched.take(profile))
+        wrong = chosen & ~anonymous & (made.label != NO_LABEL) & (made.label != made.predicted)
+        at = np.concatenate([np.flatnonzero(drawn), np.flatnonzero(wrong)])
+        stratum = np.concatenate([made.predicted[drawn], made.label[wrong] + MISTAKES])
+        room = self._room[profile.take(at), np.digitize(stratum, [1, MISTAKES])]
+        if len(at):
+            at = np.unique(at[_lowest(ids[at], made.model[at], made.ts[at], stratum, room)])
+            names: list[Any] = _spelled(rows, at)
+            for n in np.flatnonzero(anonymous.take(at)).tolist():
+                names[n] = int(ids[at[n]])
+            made.detail[at] = encoded(names, self._contexts(rows, at, profile.take(at)))
+
+    def outcomes(self, rows: Selection, made: Outcomes, chosen: Mask) -> None:
+        some = made if chosen.all() else made[chosen]
+        low = _lowest(some.id, some.model, some.ts, some.label, _OUTCOMES)
+        at = np.flatnonzero(low) if some is made else np.flatnonzero(chosen)[low]
+        made.detail[at] = encoded(_spelled(rows, at))
+
+    def _contexts(self, rows: Selection, at: Rows, profile: Codes) -> list[Context | None]:
+        contexts: list[Context | None] = [None] * len(at)
+        for one in np.unique(profile[self._searched.take(profile)]).tolist():
+            own, fields = np.flatnonzero(profile == one), self._fields[one]
+            columns = [_values(rows[f"context.{f}"].take(at[own])) for f in fields]
+            for n, *values in zip(own.tolist(), *columns, strict=True):
+                contexts[n] = dict(zip(fields, values, strict=True))
+        return contexts
+
+
+def _lowest(
+    ids: NDArray[np.uint64],
+    model: NDArray[np.uint16],
+    ts: NDArray[np.int64],
+    stratum: NDArray[Any],
+    room: NDArray[Any] | int,
+) -> Mask:
+    """The `room` lowest ids of each model, hour and stratum, and some more to spare a sort.
+
+    Hashes are uniform, so the chance that one is missed is below one in ten million.
+    """
+    group = stratum.astype(np.intp)
+    if ts.min() // HOUR != ts.max() // HOUR:
+        hour = (ts // HOUR).clip(0)  # A row of a file may have no time.
+        group += (hour - hour.min()) * (group.max() + 1)
+    if model.min() != model.max():
+        group += model * (group.max() + 1)
+    _, index, sizes = distinct(group)
+    low: Mask = (ids >> np.uint64(40)).view(np.intp) * sizes.take(index) < (5 * room + 160) << 22
+    return low
+
+
+def _spelled(rows: Selection, at: Rows) -> list[str]:
+    ids = rows["id"].take(at).tolist()
+    return [
+        one if type(one) is str and len(one) <= LONGEST_ID and one.isascii() else _id(one)
+        for one in ids
+    ]
+
+
+def _id(value: object) -> str:
+    return _cut(text_of(value), LONGEST_ID)
+
+
+def _values(column: Column) -> list[str]:
+    values = column.tolist()
+    # Most repeat. Other types cannot be looked up: true equals 1, and a list has no hash.
+    plain = {one for one in values if type(one) is str or type(one) is int}
+    known = {one: _value(one) for one in plain}
+    return [known[one] if type(one) is str or type(one) is int else _value(one) for one in values]
+
+
+def _value(value: Any) -> str:
+    """
+    >>> [_value(one) for one in (" web ", 7.0, ["a", 1], "N/A", None)]
+    ['web', '7', "['a', 1]", '', '']
+    """
+    if type(value) is float:
+        return text_of(value)
+    if isinstance(value := unwrap(value), list | dict):
+        value = reprlib.repr(value) if value else ""
+    return "" if is_blank(value) else _cut(text_of(value).strip(), LONGEST_VALUE)
+
+
+def _cut(text: str, longest: int) -> str:
+    # Broken Unicode would fail later, in a file or a page.
+    text = text[: longest + 1].encode(errors="backslashreplace").decode()
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -1,0 +1,53 @@
+"""Ids of an incident's mistakes, to look up elsewhere."""
+
+import numpy as np
+
+from monitor.baselines.snapshot import Snapshot
+from monitor.counts.cells import model_of
+from monitor.events import NO_LABEL
+from monitor.incidents.incident import Examples, Incident
+from monitor.incidents.where import Place
+from monitor.incidents.where.evidence import texts_of
+from monitor.outcomes.watermarks import Span
+from monitor.sample.details import decoded
+from monitor.sample.rows import Sampled
+from monitor.stats.arrays import Bools
+
+_SHOWN = 10
+_LOOKED_AT = 2000
+
+
+def examples(snapshot: Snapshot, incident: Incident, span: Span, place: Place) -> Examples:
+    model, settings = snapshot.models[incident.model], snapshot.config.model(incident.model)
+    rows = snapshot.sample.within(model_of(model.series[0]), [span])
+    class_, timing = settings.classes.index(incident.class_), model.timing
+    label = rows.label
+    if settings.missing.flagged == "negative":
+        silent = (label == NO_LABEL) & (rows.predicted > 0)
+        silent &= rows.ts < max(timing.settled, timing.early)
+        for start, end in timing.lost:
+            silent &= (rows.ts >= end) | (rows.ts + (settings.horizon or 0) < start)
+        label = np.where(silent, 0, label)
+    wrong = (label != NO_LABEL) & (label != rows.predicted)
+    kinds = wrong & (rows.predicted == class_), wrong & (label == class_)
+    return Examples(*(_ids(snapshot, incident, rows[kind], place) for kind in kinds))
+
+
+def _ids(snapshot: Snapshot, incident: Incident, rows: Sampled, place: Place) -> tuple[str, ...]:
+    """The lowest hashes, so that the list changes little as the incident grows."""
+    rows = rows[np.argsort(rows.id, kind="stable")[:_LOOKED_AT]]
+    details, texts = decoded(rows.detail), dict(texts_of(snapshot, incident.model, rows))
+    segments = snapshot.config.model(incident.model).segments
+    described = np.array([detail.context is not None for detail in details], np.bool_)
+    inside: Bools = np.ones(len(rows), np.bool_)
+    maybe = inside.copy()
+    if not place and incident.segment[0] in texts:
+        inside = maybe = np.equal(np.array(texts[incident.segment[0]], object), incident.segment[1])
+    for choice in place:
+        name = choice.field.name
+        has = choice.field.has(choice.codes, texts[name])
+        # An id that only its outcome spelled out has no context.
+        known = described | (name in segments)
+        inside, maybe = inside & has & known, maybe & (has | ~known)
+    ids = (details[n].id for n in np.flatnonzero(inside if inside.any() else maybe))
+    return tuple(dict.fromkeys(one for one in ids if isinstance(one, str)))[:_SHOWN]

@@ -1,0 +1,1 @@
+"""A bounded sample of cases, with their ids and context, from which incidents are explained."""

@@ -1,0 +1,285 @@
+"""Keeps the sample within its limits, and its cases' outcomes as the join has them."""
+
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.bands import band_of
+from monitor.catalog import Catalog
+from monitor.events import (
+    MAX_SEGMENT_FIELDS,
+    NO_ID,
+    NO_LABEL,
+    Batch,
+    Cases,
+    Details,
+    Outcomes,
+    Predictions,
+)
+from monitor.indexing import changes, distinct, places
+from monitor.sample.details import decoded
+from monitor.sample.rows import NOTHING, CaseSample, Sampled
+from monitor.sample.strata import MISTAKES, room_of
+from monitor.times import DAY, HOUR, NEVER
+
+PREFIX = "sample/"
+RECENT_CASES = 600_000
+"""Over all models, in the hours that a window or an outcome can still reach."""
+OLDER_CASES = 400_000
+"""In the rest of the history."""
+_ALWAYS_ROOM = 32
+"""Of a stratum, whatever share of the ids a store has."""
+_FOLD_AT = 200_000
+_WAITING_IDS = 20_000
+_SLOT = np.uint64(64 - 21)
+_HELD, _OFFERED = np.uint8(1), np.uint8(2)
+
+
+class SampleStore:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.share = 1.0
+        """Of the limits. A shard needs less, since it sees few of the ids."""
+        self._hours: dict[int, Sampled] = {}
+        self._saved: Mapping[int, Sampled] = {}
+        self._clock = NEVER
+        self._marks = np.zeros(2 ** (64 - int(_SLOT)), np.uint8)
+        """By the top bits of an id: whether it may be in the sample. Most changes are to none."""
+        self._changes: list[Cases] = []
+        self._offered: list[Sampled] = []
+        self._anonymous: list[Sampled] = []
+        self._outcomes: deque[Outcomes] = deque()
+        """The latest whose ids are spelled out, since their predictions may be still to come."""
+        self._pending = self._waiting = 0
+
+    def add(self, batch: Batch, changed: Cases) -> None:
+        """`changed` is what the join made of the batch."""
+        if offered := batch.predictions[batch.predictions.detail.astype(np.bool_)]:
+            self._offer(offered)
+        if outcomes := batch.outcomes[batch.outcomes.detail.astype(np.bool_)]:
+            self._outcomes.append(outcomes)
+            self._waiting += len(outcomes)
+        if changed:
+            self._changes.append(changed)
+        self._pending += len(changed) + len(offered) + len(outcomes)
+        # Folding has a fixed cost, which batches share.
+        if self._pending >= _FOLD_AT:
+            self._fold()
+
+    def view(self) -> CaseSample:
+        self._fold()
+        return CaseSample(dict(self._hours))
+
+    def age(self, clock: int) -> None:
+        """Thins out the hours that are no longer recent, and drops those past the `history`."""
+        if clock // HOUR == self._clock // HOUR:
+            return
+        self._fold()
+        before, self._clock = self._clock, clock
+        recent_since, dropped_before, _, most = self._limits()
+        old = [
+            hour
+            for hour, rows in self._hours.items()
+            if hour < dropped_before or (hour < recent_since and len(rows.id) > most)
+        ]
+        self._put(old, self._rows_of(old))
+        if clock // DAY != before // DAY:
+            self._marks.fill(0)
+            self._mark(np.concatenate([NOTHING.id, *(rows.id for rows in self._hours.values())]))
+
+    def forget(self, models: Collection[int]) -> None:
+        if models:
+            self._fold()
+            for hour, rows in self._hours.items():
+                if (gone := np.isin(rows.model, list(models))).any():
+                    self._hours[hour] = rows[~gone]
+
+    def restore(self, stored: Mapping[str, bytes]) -> None:
+        names = (name for name in stored if name.startswith(PREFIX))
+        self._hours = {_hour_of(name): Sampled.from_bytes(stored[name]) for name in names}
+        self._saved = dict(self._hours)
+        for rows in self._hours.values():
+            self._mark(rows.id)
+
+    def gather(self, name: str, parts: Iterable[bytes | None]) -> None:
+        """The hour that is stored under this name becomes the sample of its shards' samples."""
+        rows = [Sampled.from_bytes(part) for part in parts if part]
+        self._put([_hour_of(name)], Sampled.concat([NOTHING, *rows]))
+
+    def changes(self) -> dict[str, bytes | None]:
+        """The stored entries that have changed since the last call."""
+        saved, self._saved = self._saved, self.view().hours
+        return {
+            f"{PREFIX}{hour}": rows.to_bytes() if rows else None
+            for hour in saved.keys() | self._saved.keys()
+            if (rows := self._saved.get(hour)) is not saved.get(hour)
+        }
+
+    def recall(self, stored: Mapping[str, bytes]) -> None:
+        """The last changes may not have been stored; this is."""
+        hours = {_hour_of(name): stored[name] for name in stored if name.startswith(PREFIX)}
+        self._saved = {
+            hour: rows if (rows := self._saved.get(hour, NOTHING)).to_bytes() == data else NOTHING
+            for hour, data in hours.items()
+        }
+
+    def _offer(self, predictions: Predictions) -> None:
+        rows = _sampled(predictions, band_of(predictions.score), predictions.detail)
+        if (anonymous := rows.id == NO_ID).any():
+            # These carry their own label and never change, so the join has nothing to add.
+            drawn = np.array([detail.id for detail in decoded(rows.detail[anonymous])], np.uint64)
+            self._anonymous.append(replace(rows[anonymous], id=drawn))
+            rows = rows[~anonymous]
+        self._offered.append(rows)
+
+    def _fold(self) -> None:
+        if not self._pending:
+            return
+        offered, others = (
+            Sampled.concat([NOTHING, *own]) for own in (self._offered, self._anonymous)
+        )
+        outcomes = Outcomes.concat([Outcomes.empty(), *self._outcomes])
+        latest, stands = self._latest(offered.id, outcomes.id)
+        self._changes, self._offered, self._anonymous, self._pending = [], [], [], 0
+        while self._waiting > _WAITING_IDS and len(self._outcomes) > 1:
+            self._waiting -= len(self._outcomes.popleft())
+
+        # A case that changes is taken out, and offered again with the detail that it had.
+        keys = _keys(latest)
+        fresh = _find(keys, _keys(offered), offered.detail)
+        spelled = _find(latest.id, outcomes.id, outcomes.detail)
+        entering = fresh.astype(np.bool_) | (spelled.astype(np.bool_) & _is_wrong(latest))
+        hours = {*_hours(latest.ts[entering]), *_hours(others.ts), *self._holding(latest)}
+        held = self._rows_of(hours)
+        held_keys, drawn = _keys(held), held.stratum < MISTAKES
+        own = _first(_find(keys, held_keys[drawn], held.detail[drawn]), fresh)
+        named = _first(own, _first(_find(keys, held_keys[~drawn], held.detail[~drawn]), spelled))
+        cases = replace(latest, detail=own)[stands & own.astype(np.bool_)]
+        mistakes = replace(latest, stratum=latest.label + np.int16(MISTAKES), detail=named)
+        mistakes = mistakes[stands & named.astype(np.bool_) & _is_wrong(latest)]
+        unchanged = held[~np.isin(held_keys, np.concatenate([keys, _keys(others)]))]
+        self._put(hours, Sampled.concat([unchanged, cases, mistakes, others]))
+
+    def _latest(self, *offered: NDArray[np.uint64]) -> tuple[Sampled, NDArray[np.bool_]]:
+        """The last change to each case that may be in the sample, and whether it still counts."""
+        slots = _slots(np.concatenate(offered))
+        self._marks[slots] |= _OFFERED
+        parts = [cases[self._marks.take(_slots(cases.id)) > 0] for cases in self._changes]
+        self._marks[slots] &= _HELD
+        if not parts:
+            return NOTHING, np.empty(0, np.bool_)
+        cases = Cases.concat(parts)
+        cases = cases[cases.id != NO_ID]
+        cases = cases[len(cases) - 1 - np.unique(_keys(cases)[::-1], return_index=True)[1]]
+        return _sampled(cases, cases.band, np.empty(len(cases), object)), cases.weight > 0
+
+    def _holding(self, cases: Sampled) -> list[int]:
+        """The hours that have one of these. Slow outcomes are spread over thousands."""
+        cases = cases[self._marks.take(_slots(cases.id)) > 0]
+        hours, ids = _hours(cases.ts), set(cases.id.tolist())
+        held = (hour for hour in hours if hour in self._hours)
+        return [hour for hour in held if not ids.isdisjoint(self._hours[hour].id.tolist())]
+
+    def _put(self, hours: Iterable[int], rows: Sampled) -> None:
+        """These hours now have as many of these rows as they have room for."""
+        for hour in hours:
+            self._hours.pop(hour, None)
+        if rows:
+            kept = self._kept(rows)
+            self._mark(rows.id.take(kept))
+            begins = rows.ts.take(kept) // HOUR * HOUR
+            firsts = np.flatnonzero(changes(begins)).tolist()
+            for first, stop in zip(firsts, [*firsts[1:], len(kept)], strict=False):
+                self._hours[int(begins[first])] = rows[kept[first:stop]]
+
+    def _kept(self, rows: Sampled) -> NDArray[np.intp]:
+        """In order of hour, model, stratum and id."""
+        hour = rows.ts // HOUR
+        stratum = hour << 28 | rows.model.astype(np.int64) << 12 | rows.stratum
+        order = np.lexsort((rows.ts, rows.id, stratum))
+        place, room = places(stratum.take(order)), self._room(rows).take(order)
+        fits = place < room
+        order, filled = order[fits], place[fits] / room[fits]
+
+        recent_since, dropped_before, recent, older = self._limits()
+        begin = hour.take(order) * HOUR
+        most = np.select([begin >= recent_since, begin >= dropped_before], [recent, older], 0)
+        if (places(begin) >= most).any():
+            # All strata give up the same share of their room, so a quiet model loses nothing.
+            turn = np.lexsort((rows.id.take(order), filled, begin))
+            order = order[np.sort(turn[places(begin) < most])]
+        return order
+
+    def _room(self, rows: Sampled) -> NDArray[np.float64]:
+        models, index, _ = distinct(rows.model.astype(np.intp))
+        room = np.array([room_of(self._catalog.settings(model)) for model in models.tolist()])
+        room = np.maximum(room * self.share, np.minimum(room, _ALWAYS_ROOM))
+        found: NDArray[np.float64] = room[index, np.digitize(rows.stratum, [1, MISTAKES])]
+        return found
+
+    def _limits(self) -> tuple[int, int, int, int]:
+        """Where the recent hours and the history begin, and the most cases in an hour of each."""
+        config = self._catalog.config
+        reach = int(self._catalog.horizon.max()) + max(config.windows) + config.lateness + HOUR
+        kept = max(config.history, reach)
+        recent = max(int(RECENT_CASES * self.share * HOUR / reach), 1)
+        older = min(int(OLDER_CASES * self.share * HOUR / kept), recent)
+        return self._clock - reach, self._clock - kept, recent, older
+
+    def _rows_of(self, hours: Iterable[int]) -> Sampled:
+        return Sampled.concat([NOTHING, *(self._hours.get(hour, NOTHING) for hour in hours)])
+
+    def _mark(self, ids: NDArray[np.uint64]) -> None:
+        self._marks[_slots(ids)] = _HELD
+
+
+def _hour_of(name: str) -> int:
+    return int(name.removeprefix(PREFIX))
+
+
+def _hours(ts: NDArray[np.int64]) -> list[int]:
+    hours: list[int] = (np.unique(ts // HOUR) * HOUR).tolist()
+    return hours
+
+
+def _slots(ids: NDArray[np.uint64]) -> NDArray[np.intp]:
+    return (ids >> _SLOT).view(np.intp)
+
+
+def _keys(rows: Sampled | Cases) -> NDArray[np.uint64]:
+    """An id may be scored by many models, and be used again."""
+    place = (rows.ts << 16 | rows.model).view(np.uint64)
+    keys: NDArray[np.uint64] = rows.id + place * np.uint64(0xBF58476D1CE4E5B9)
+    return keys
+
+
+def _find(wanted: NDArray[np.uint64], keys: NDArray[np.uint64], values: Details) -> Details:
+    """The value of each wanted key, or None."""
+    found = np.empty(len(wanted), object)
+    if len(keys):
+        order = np.argsort(keys)
+        at = order.take(keys.take(order).searchsorted(wanted), mode="clip")
+        hit = keys.take(at) == wanted
+        found[hit] = values.take(at[hit])
+    return found
+
+
+def _first(some: Details, others: Details) -> Details:
+    return np.where(some.astype(np.bool_), some, others)
+
+
+def _is_wrong(rows: Sampled) -> NDArray[np.bool_]:
+    wrong: NDArray[np.bool_] = (rows.label != NO_LABEL) & (rows.label != rows.predicted)
+    return wrong
+
+
+def _sampled(rows: Cases | Predictions, band: NDArray[np.uint16], detail: Details) -> Sampled:
+    segments = np.zeros((len(rows), MAX_SEGMENT_FIELDS), np.uint16)
+    segments[:, : rows.segments.shape[1]] = rows.segments
+    stratum = predicted = rows.predicted
+    return Sampled(
+        rows.id, rows.model, rows.ts, stratum, predicted, band, segments, rows.label, detail
+    )
