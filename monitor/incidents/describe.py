@@ -16,7 +16,11 @@ from monitor.outcomes.watermarks import View
 
 
 def describe(
-    snapshot: Snapshot, incident: Incident, end: int, others: Iterable[Incident], view: View | None = None
+    snapshot: Snapshot,
+    incident: Incident,
+    end: int,
+    others: Iterable[Incident],
+    view: View | None = None,
 ) -> Incident:
     """Up to `end`, in the incident's own view unless one with more outcomes has come so far."""
     figures = figures_of(snapshot, incident, incident.start, end, view or incident.view)

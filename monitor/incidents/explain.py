@@ -14,7 +14,11 @@ from monitor.times import FOREVER
 
 
 def explained(
-    snapshot: Snapshot, incident: Incident, end: int, others: Iterable[Incident] = (), view: View | None = None
+    snapshot: Snapshot,
+    incident: Incident,
+    end: int,
+    others: Iterable[Incident] = (),
+    view: View | None = None,
 ) -> Incident:
     """From the cases before `end`. The time of the model's `others` does not count as healthy."""
     model = snapshot.models.get(incident.model)

@@ -70,7 +70,7 @@ class Tracker:
         for model, view in ends:
             for entry in self._log.of(model):
                 if (one := entry.incident).is_open and one.view == view:
-                    one = describe(snapshot, one, ends[model, view])
+                    one = self._describe(snapshot, one, ends[model, view])
                     self._log.put(structs.replace(entry, incident=one))
 
     def dump(self) -> dict[str, Any]:
@@ -159,14 +159,14 @@ class Tracker:
             self._close(now, entry, one, found)
         elif one is not entry.incident or end - one.start > _GROWTH * (watch.described - one.start):
             watch.described = end
-            self._update(now, describe(snapshot, one, end))
+            self._update(now, self._describe(snapshot, one, end))
 
     def _close(self, now: Moment, entry: Entry, one: Incident, found: Review) -> None:
         end = max(found.end or NEVER, one.start + 1)
         one = structs.replace(one, end=end, closed=now.clock, ending=found.ending)
         # After an edit, the figures that were seen under the former settings stand.
         if entry.terms == _terms(now, one):
-            one = describe(now.snapshot, one, end)
+            one = self._describe(now.snapshot, one, end)
         del self._watches[one.id]
         self._log.put(Entry(structs.replace(one, severity=severity(one)), entry.terms, now.end))
 
@@ -174,7 +174,13 @@ class Tracker:
         """An incident that closed before its outcomes were in gets their figures."""
         one, figures = entry.incident, entry.incident.figures
         if one.end and figures and figures["view"] != "settled" and entry.terms == _terms(now, one):
-            self._update(now, describe(now.snapshot, one, one.end, "settled"))
+            self._update(now, self._describe(now.snapshot, one, one.end, "settled"))
+
+    def _describe(
+        self, snapshot: Snapshot, one: Incident, end: int, view: View | None = None
+    ) -> Incident:
+        others = [entry.incident for entry in self._log.of(one.model)]
+        return describe(snapshot, one, end, others, view)
 
     def _update(self, now: Moment, one: Incident) -> None:
         known = (entry for entry in self._log.of(now.model) if entry.incident.id == one.id)

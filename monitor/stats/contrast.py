@@ -15,6 +15,8 @@ MORE = 2
 _LEAST_WANDER = 0.05**2
 _HEAVY_TAILS = 1.5
 """A few healthy stretches show less wander than a stream has."""
+_USUAL = 1.5
+"""In standard deviations of wander."""
 _NEW = 0.05
 """A part is new if it used to have less than this fraction of its present share."""
 _TINY = 1e-12
@@ -24,8 +26,9 @@ def change(table: Floats, unit: Floats) -> Floats:
     """By rate and part: how far the last stretch lies from the others, in standard deviations."""
     (then, then_variance), (now, variance) = _log_odds(_periods(table), _units(table, unit))
     wander = _wander(table, unit, then[:, None], 0)
-    z: Floats = (now - then) / np.sqrt(variance + then_variance + wander)
-    return z * _periods(table).sum(1).all(1)
+    seen = _periods(table).sum(1).all(1)
+    z: Floats = seen * (now - then) / np.sqrt(variance + then_variance + wander)
+    return z
 
 
 def excess(part: Floats, rest: Floats, unit: Floats, way: Floats) -> Floats:
@@ -38,8 +41,12 @@ def excess(part: Floats, rest: Floats, unit: Floats, way: Floats) -> Floats:
     own, other = _with_past(_periods(part), _periods(rest)), _periods(rest)
     (then, then_variance), (now, _) = _log_odds(own, units)
     (rest_then, rest_then_variance), (rest_now, rest_variance) = _log_odds(other, units)
-    by_odds = expit(then + way * MORE * (way * (rest_now - rest_then)).clip(0))
-    by_rate = expit(then) + way * MORE * (way * (expit(rest_now) - expit(rest_then))).clip(0)
+    # As far as the rest only wandered, it took the part along.
+    room = _USUAL * np.sqrt(_wander(rest, unit, rest_then[:, None], 0))
+    along = (rest_now - rest_then).clip(-room, room)
+    usual, rest_usual = then + along, rest_then + along
+    by_odds = expit(usual + way * MORE * (way * (rest_now - rest_usual)).clip(0))
+    by_rate = expit(usual) + way * MORE * (way * (expit(rest_now) - expit(rest_usual))).clip(0)
     bar = (way * np.maximum(way * by_odds, way * by_rate)).clip(_TINY, 1 - _TINY)
 
     # The likelihood ratio stays right where a count falls to nothing, and Wald's test does not.
@@ -47,10 +54,11 @@ def excess(part: Floats, rest: Floats, unit: Floats, way: Floats) -> Floats:
     chance = _deviance(own[:, :, 1], bar) / design + _TINY
     rests, rests_variance = (np.moveaxis(one, 0, 1) for one in _past(rest, unit))
     wander = _wander(part, unit, rests + (then - rest_then)[:, None], rests_variance)
-    doubt = then_variance + MORE**2 * (rest_then_variance + rest_variance) + wander
+    doubt = then_variance + MORE * (rest_then_variance + rest_variance) + wander
     beyond = way * (now - logit(bar))
-    z: Floats = np.sign(beyond) / np.sqrt(1 / chance + doubt / (beyond**2 + _TINY))
-    return z * (own.sum(1).all(1) & other.sum(1).all(1))
+    seen = own.sum(1).all(1) & other.sum(1).all(1)
+    z: Floats = seen * np.sign(beyond) / np.sqrt(1 / chance + doubt / (beyond**2 + _TINY))
+    return z
 
 
 def gain(part: Floats, rest: Floats, unit: Floats, way: Floats) -> Floats:

@@ -29,7 +29,7 @@ class Field:
         """Which of these values are among the codes."""
         if self.edges and list(codes) != [0]:
             numbers = np.array([_number(text) for text in texts])
-            return np.isin(np.digitize(numbers, self.edges) + 1, codes) & np.isfinite(numbers)
+            return np.isin((np.digitize(numbers, self.edges) + 1) * np.isfinite(numbers), codes)
         wanted = {self.values[code] if code else "" for code in codes}
         return np.array([text in wanted for text in texts], np.bool_)
 
@@ -70,7 +70,7 @@ def fields_of(name: str, texts: Sequence[str], during: Bools) -> Iterator[tuple[
             yield Field(name, [MISSING, *[""] * (len(edges) + 2)], edges), ranges
 
 
-def commonest(sizes: Floats, most: int = _COMMONEST) -> list[int]:
+def commonest(sizes: Floats | Ints, most: int = _COMMONEST) -> list[int]:
     """Of the codes but 0. Most values of an id come once, and no test could name them."""
     order = np.argsort(-sizes[1:], kind="stable")[:most] + 1
     found: list[int] = order[sizes[order] >= 3].tolist()

@@ -11,6 +11,8 @@ from monitor.events import NO_LABEL, Columns
 from monitor.outcomes.watermarks import View
 from monitor.stats.arrays import Bools, Floats, Ints
 
+HARMFUL = {"fpr": 1, "recall": -1, "caught": -1, "prevalence": -1, "flags": 1, "high_scores": 1}
+"""The way in which each rate moves when precision or recall suffers."""
 _OF_THE_MODEL = "fpr", "recall", "caught"
 _OF_THE_PRIOR = "prevalence", "caught"
 _OF_THE_SCORES = "flags", "high_scores"
@@ -98,7 +100,8 @@ class Rates:
         }
         chosen = (hits_among[name] for name in self.names)
         found: Floats = np.array([(among * hit, among * ~hit) for hit, among in chosen])
-        return found * seen.weight
+        found *= seen.weight
+        return found
 
     def table(self, seen: Seen, weights: Floats, value: Ints | int = 0, values: int = 1) -> Floats:
         """As `stats.contrast` takes it, with a part for each value."""

@@ -11,6 +11,7 @@ from monitor.baselines.snapshot import Snapshot
 from monitor.incidents.incident import Incident, Part
 from monitor.incidents.where.evidence import Counts, Drawn, drawn
 from monitor.incidents.where.fields import Field
+from monitor.incidents.where.rates import HARMFUL
 from monitor.incidents.where.spans import Spans
 from monitor.sample.strata import is_searched
 from monitor.stats import contrast
@@ -24,8 +25,9 @@ _ON_ITS_OWN = 2.5
 """In standard deviations: what each value of several, and each half of a pair, must add."""
 _CLEARLY = 5
 """By how much gain one field must beat another that could explain the change as well."""
+_SHOWS = 3
+"""In standard deviations: how far a rate of the whole moves if it shows the incident."""
 _BULK = 0.25
-"""Of the whole's change, the least that the part must account for."""
 _MAY_BE_A_MIX = ("prior_shift", "population_shift", "unconfirmed_shift")
 
 
@@ -51,7 +53,8 @@ class _Test:
     way: Floats
     """By rate: 1 or −1 as it rose or fell, and 0 if it is not what changed."""
     fields: int
-    bulk: float
+    bulk: Floats
+    """By rate: the least share of the whole's change that the part must account for."""
 
     def gain(self, part: Floats, whole: Floats) -> Floats:
         found: Floats = contrast.gain(part, _less(whole, part), self.unit, self.way).sum(0)
@@ -84,9 +87,9 @@ def locate(snapshot: Snapshot, incident: Incident, spans: Spans) -> Place:
     if len(spans) < 2 or not (fields := len({*settings.segments, *settings.context})):
         return ()
     counts = Counts(snapshot, incident, spans)
-    if counts.rates.stretches < len(spans) or not (way := _way(counts, incident.segment)).any():
+    if counts.rates.stretches < len(spans):
         return ()
-    bulk = -np.inf if incident.segment[0] else _BULK
+    way, bulk = _direction(counts, incident.segment)
     test = _Test(counts.unit, way, fields, bulk)
     exact = _single(counts.fields, test)
     sample = drawn(snapshot, incident.model, spans, counts.rates) if is_searched(settings) else None
@@ -103,15 +106,17 @@ def locate(snapshot: Snapshot, incident: Incident, spans: Spans) -> Place:
     return found
 
 
-def _way(counts: Counts, segment: tuple[str, str]) -> Floats:
-    """The rates that show the incident best. A part that strays in another is not its place."""
+def _direction(counts: Counts, segment: tuple[str, str]) -> tuple[Floats, Floats]:
+    """If some rates clearly show the incident, a part that strays in another is not its place."""
     table = counts.whole
     for field, own in counts.fields:
         if field.name == segment[0] and segment[1] in field.values:
             table = own[..., [field.values.index(segment[1])]]
     z = contrast.change(table, counts.unit)[:, 0]
-    way: Floats = np.sign(z) * (np.abs(z) >= np.abs(z).max() / 2)
-    return way
+    clear = np.abs(z) >= max(np.abs(z).max() / 2, _SHOWS)
+    harm = np.array([HARMFUL[name] for name in counts.rates.names], np.float64)
+    way = np.where(clear, np.sign(z), harm * (np.abs(z).max() < 2 * _SHOWS))
+    return way, np.where(clear & (not segment[0]), _BULK, -np.inf)
 
 
 def _ranked(tables: Iterable[tuple[Field, Floats]], test: _Test) -> list[tuple[Choice, Floats]]:
@@ -182,16 +187,17 @@ def _choose(field: Field, table: Floats, test: _Test) -> Choice:
 
 def _ranges(table: Floats) -> tuple[list[tuple[int, ...]], list[float]]:
     """One that had no cases before is left out: a time or a counter is always in a new range."""
-    last, old = table.shape[3] - 1, table[:, :, :-1].any((0, 1, 2))
+    last, old = table.shape[3] - 1, table[:, :, :-1].sum((0, 1, 2))
     runs = (range(low, high) for low in range(1, last) for high in range(low + 1, last + 1))
-    options = [(0,), *(tuple(run) for run in runs if len(run) < last - 1 and old[run].all())]
+    options = [(0,), *(tuple(run) for run in runs if len(run) < last - 1 and old[list(run)].all())]
     return options, [len(options)] * len(options)
 
 
 def _sets(field: Field, table: Floats, test: _Test) -> tuple[list[tuple[int, ...]], list[float]]:
     """Each value, and the few that gain most together if each stands out from what is left."""
     named = [code for code, value in enumerate(field.values) if value not in ("", OTHER)]
-    whole, size = table.sum(3, keepdims=True), np.count_nonzero(table[..., named].any((0, 1, 2)))
+    whole = table.sum(3, keepdims=True)
+    size = int(np.count_nonzero(table[..., named].sum((0, 1, 2))))
     gains = test.gain(table[..., named], whole)
     order = [named[n] for n in np.argsort(-gains)[:_MOST_VALUES] if gains[n] > 1]
     options: list[tuple[int, ...]] = [(code,) for code in named]
@@ -223,7 +229,7 @@ def _grown(tables: Iterable[tuple[Field, Floats]], test: _Test) -> Place:
 
 def _known(table: Floats) -> Floats:
     """Without the stretches in which no case had the field, as before the config named it."""
-    known: Bools = table[..., 1:].any((0, 1, 3))
+    known: Bools = table[..., 1:].sum((0, 1, 3)) > 0
     return table * known[:, None]
 
 

@@ -94,7 +94,7 @@ class Sorter(Generic[Rows]):
     def _read(self, block: _Block) -> Rows:
         self._file.seek(block.offset)
         details = unpacked(self._file.read(block.detail_bytes))
-        columns = [*_read_columns(self._file, self._empty, block.rows), details]
+        columns: list[Any] = [*_read_columns(self._file, self._empty, block.rows), details]
         return type(self._empty)(*columns)
 
 
