@@ -22,7 +22,9 @@ _HEALTHY = Truth(prevalence=0.05, tpr=0.7, fpr=0.012)
 SCENARIOS = {
     "spam": Scenario(5000, _HEALTHY),
     "fraud": Scenario(5000, _HEALTHY, replace(_HEALTHY, prevalence=0.01)),
-    "abuse": Scenario(5000, _HEALTHY, replace(_HEALTHY, fpr=0.15), only_in="BR"),
+    "abuse": Scenario(
+        5000, _HEALTHY, replace(_HEALTHY, fpr=0.29), only_in="BR", only_on="android-9"
+    ),
 }
 
 
@@ -40,6 +42,7 @@ def demo_config(bootstrap_servers: str) -> dict[str, Any]:
             "baseline": {"learn": "6h"},
             "threshold": THRESHOLD,
             "segments": ["country"],
+            "context": ["sdk"],
         },
         "models": {"spam": {}, "fraud": {"min_precision": 0.7}, "abuse": {}},
     }

@@ -13,6 +13,8 @@ from monitor.times import HOUR, MINUTE, NEVER
 THRESHOLD = 0.5
 _SLOPE = 1.5
 COUNTRIES = {"US": 0.4, "DE": 0.25, "BR": 0.2, "SE": 0.15}
+SDKS = np.array(["android-9", "android-9", "ios-4", "web-2"])
+"""By the last bits of a case's time, which are as good as random."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Simulated(Columns):
 
     def predictions_json(self, model: str) -> list[bytes]:
         countries, encode = list(COUNTRIES), msgspec.json.Encoder().encode
-        columns = self.id, self.ts, self.predicted, self.score, self.country
+        columns = self.id, self.ts, self.predicted, self.score, self.country, SDKS[self.ts % 4]
         return [
             encode(
                 {
@@ -70,9 +72,10 @@ class Simulated(Columns):
                     "prediction": p,
                     "score": s,
                     "country": countries[c],
+                    "sdk": sdk,
                 }
             )
-            for i, ts, p, s, c in zip(*(column.tolist() for column in columns), strict=True)
+            for i, ts, p, s, c, sdk in zip(*(column.tolist() for column in columns), strict=True)
         ]
 
     def outcomes_json(self) -> list[bytes]:
@@ -94,6 +97,8 @@ class Scenario:
     only_in: str | None = None
     """The one country that changes."""
     longest_delay: int = 10 * MINUTE
+    only_on: str | None = None
+    """The one SDK that does."""
 
     def simulate(self, rng: np.random.Generator, start: int, end: int) -> Simulated:
         size = int(rng.poisson(self.per_hour * (end - start) / HOUR))
@@ -104,6 +109,8 @@ class Scenario:
             changed = ts >= self.change_at
             if self.only_in:
                 changed &= country == list(COUNTRIES).index(self.only_in)
+            if self.only_on:
+                changed &= SDKS[ts % 4] == self.only_on
             label[changed], score[changed] = self.after.draw(rng, int(changed.sum()))
         ids = rng.integers(1, 2**64, size, np.uint64)
         delay = (rng.beta(2, 4, size) * self.longest_delay).astype(np.int64)

@@ -114,7 +114,8 @@ class Rates:
         # Where a stretch has no hit, one would have weighed what it does in the others.
         squares, sums = self.table(seen, weights**2), self.table(seen, weights)
         usual = (squares.sum(2, keepdims=True) / sums.sum(2, keepdims=True).clip(1e-9)).clip(1)
-        return np.where(sums > 0, squares / sums.clip(1e-9), usual)
+        unit: Floats = np.where(sums > 0, squares / sums.clip(1e-9), usual)
+        return unit
 
 
 def _calm(seen: Seen, class_: int, classes: int) -> Bools:

@@ -22,7 +22,7 @@ from monitor.outputs.account.focus import most_telling, prior_harms, tells
 from monitor.outputs.account.moment import afresh, documents, narrowed, snapshot_of
 from monitor.outputs.account.question import BadQuestion, Question
 from monitor.outputs.account.schema import Advice, Reading
-from monitor.outputs.account.segments import ranked_segments
+from monitor.outputs.account.segments import place_of, ranked_segments
 from monitor.outputs.account.standing import gravest, since_then, status_of
 from monitor.outputs.account.standpoint import Standpoint, known_by, model_then, standpoint
 from monitor.outputs.account.story import Situation, tell
@@ -76,7 +76,10 @@ def account_of(report: Report, question: Question) -> Account:
     then = model and model_then(snapshot, model, point.clock)
     at = None if point.is_present else question.at or point.clock
     status = report.models.get(name)
-    situation = Situation(config, name, point.clock, at, then, status, readings, focus, point.ends)
+    place = place_of(snapshot, known_by(log, point.clock), focus) if model and focus else ()
+    situation = Situation(
+        config, name, point.clock, at, then, status, readings, focus, point.ends, place
+    )
     story = tell(situation, found.get("advice"))
     condition = status.condition if status and point.is_present else _condition(snapshot, situation)
     today = [] if point.is_present else [document_of(one, config) for one in log]

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from monitor.baselines.eras import Era
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.counts.cells import segment_of
+from monitor.incidents.incident import Incident, Part
+from monitor.incidents.where import locate, parts_of, spans_of
 from monitor.outputs.account.figures import beside_precision, went
 from monitor.outputs.account.focus import change_size
 from monitor.outputs.account.schema import Reading, Segment
 from monitor.outputs.account.words import listed, sentences
+from monitor.times import from_datetime
 
 _FOUND = {
     "unconfirmed_shift": "an unconfirmed shift",
@@ -41,9 +44,36 @@ def ranked_segments(
     ]
 
 
-def where(focus: Reading, readings: Sequence[Reading], tolerance: float) -> str:
+def place_of(snapshot: Snapshot, incidents: Sequence[Incident], focus: Reading) -> Sequence[Part]:
+    """The cases that changed significantly more than the rest, by the test that incidents have."""
+    if not focus.is_finding or focus.segment or focus.class_ is None:
+        return ()
+    end = from_datetime(focus.end)
+    start = from_datetime(focus.onset) if focus.onset else end - focus.length
+    own = [one for one in incidents if one.model == focus.model]
+    episode = Incident(
+        id="",
+        model=focus.model,
+        cause=focus.verdict,
+        severity="ticket",
+        start=max(start, end - focus.length),
+        detected=end,
+        class_=focus.class_,
+        view=focus.view,
+    )
+    # A change that is older than the window is held against the time before it began.
+    avoided = [(start, end), *((one.start, one.end or end) for one in own)]
+    spans = spans_of(snapshot, focus.model, (episode.start, end), avoided)
+    return parts_of(locate(snapshot, episode, spans))
+
+
+def where(
+    focus: Reading, readings: Sequence[Reading], place: Sequence[Part], tolerance: float
+) -> str:
     parts = _segments_of(focus, readings)
-    inside = _within(focus, parts, tolerance) if focus.is_finding else _despite(parts, tolerance)
+    inside = (
+        _within(focus, parts, place, tolerance) if focus.is_finding else _despite(parts, tolerance)
+    )
     return sentences(inside, _other_classes(focus, readings))
 
 
@@ -62,45 +92,32 @@ def _part(segment: Reading, whole: Reading) -> float | None:
     return (now - then) * (segment.flagged or 0) / whole.flagged
 
 
-def _within(focus: Reading, segments: list[Reading], tolerance: float) -> str:
-    def alike(segment: Reading) -> bool:
-        if focus.model_changed:
-            return segment.model_changed and segment.harmful == focus.harmful
-        if focus.verdict == "population_shift":
-            return segment.verdict == focus.verdict and segment.harmful == focus.harmful
-        return segment.prior_shifted and focus.prior_shifted and segment.harmful == focus.harmful
+def _within(
+    focus: Reading, segments: list[Reading], place: Sequence[Part], tolerance: float
+) -> str:
+    if focus.segment_mix:
+        return ""
+    if not place:
+        return _everywhere(focus, segments)
+    values: dict[str, list[str]] = {}
+    for part in place:
+        values.setdefault(part.field, []).append(f"{part.field}={part.value}")
+    names = " with ".join(" or ".join(own) for own in values.values())
+    alone = (one for one in segments if one.segment == names)
+    figures = "".join(_figures(one, tolerance) for one in alone)
+    return f"It shows most in {names}{figures}."
 
+
+def _everywhere(focus: Reading, segments: list[Reading]) -> str:
     fields: dict[str, list[Reading]] = {}
     for segment in segments:
         fields.setdefault(segment.segment.partition("=")[0], []).append(segment)
-    shares = {
-        field: sum(one.predictions for one in values if alike(one))
-        for field, values in fields.items()
-        if any(map(alike, values))
-    }
-    if not shares or focus.segment_mix:
-        return ""
-    # A change in one country shows in every device; the field that confines it most is the clue.
-    field = min(shares, key=shares.__getitem__)
-    found = [one for one in fields[field] if alike(one)]
-    rest = [one for one in fields[field] if not alike(one)]
-    if not rest:
-        return f"It shows in every {field}." if len(found) > 1 else ""
-    # Naming the few segments that have enough data would point away from the rest.
-    if not any(one.verdict == "stable" for one in rest) and (
-        not focus.model_changed or all(_sides(one) & _sides(focus) for one in rest)
-    ):
-        return ""
-    names = listed([one.segment for one in found])
-    figures = "" if found[1:] else _figures(found[0], tolerance)
-    return f"It shows in {names}{figures}. Of the other values, {_tally(rest)}."
-
-
-def _sides(reading: Reading) -> set[tuple[str, int]]:
-    """The ways in which precision and recall surely lie off their baseline."""
-    pairs = ((name, getattr(reading, name)) for name in ("precision", "recall"))
-    sides = {(name, now.side_of(getattr(reading.then, name))) for name, now in pairs if now}
-    return {(name, side) for name, side in sides if side}
+    for field, values in fields.items():
+        if values[1:] and all(
+            (v.verdict, v.harmful) == (focus.verdict, focus.harmful) for v in values
+        ):
+            return f"It shows in every {field}."
+    return ""
 
 
 def _despite(segments: list[Reading], tolerance: float) -> str:

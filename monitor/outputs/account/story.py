@@ -6,6 +6,7 @@ from functools import cached_property
 
 from monitor.baselines.snapshot import Model
 from monitor.config import Config, ModelConfig
+from monitor.incidents.incident import Part
 from monitor.outcomes.watermarks import View
 from monitor.outputs.account.causes import why
 from monitor.outputs.account.figures import (
@@ -46,6 +47,8 @@ class Situation:
     readings: Sequence[Reading]
     focus: Reading | None
     ends: Mapping[View, int] = field(default_factory=dict)
+    place: Sequence[Part] = ()
+    """The cases in which the focus changed more than in the rest."""
 
     @property
     def settings(self) -> ModelConfig:
@@ -79,13 +82,11 @@ def tell(situation: Situation, advice: Advice | None = None) -> Story:
     if reading.holds_the_past:
         return _with_the_past(situation, reading)
     cause = why(reading, situation.settings.binary, situation.config.tolerance)
-    place = (
-        "" if reading.segment else where(reading, situation.readings, situation.config.tolerance)
-    )
+    place = where(reading, situation.readings, situation.place, situation.config.tolerance)
     return Story(
         what=headline(situation),
         why=cause or _why_no_verdict(situation, reading),
-        where=place,
+        where="" if reading.segment else place,
         action=sentences(_action(situation, reading, advice), *situation.misdescribed),
         caveats=[*_caveats(situation, reading), *_delays(situation)],
     )

@@ -47,7 +47,7 @@ TOLD = {
         ["false positive rate rose", "ROC AUC fell", "every country", "deploy"],
         ["recall", "threshold", "Positives became"],
     ),
-    "one_country": ("model_change settled", ["shows in country=BR", "1 is stable"], ["=US"]),
+    "one_country": ("model_change settled", ["shows most in country=BR"], ["=US"]),
     "small_country": ("stable settled", ["But there is a model change in country=BR"], []),
     "lost_recall": ("model_change settled", ["but recall fell"], ["Precision fell"]),
     "better": ("model_change settled", ["Precision rose", "No harm"], ["deploy"]),
