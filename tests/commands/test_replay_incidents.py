@@ -82,6 +82,13 @@ def test_a_report_tells_an_incident_whose_counts_are_long_gone(tmp_path):
     assert incident.count('class="shade page"') == 3
 
 
+def test_an_incident_that_outlasts_the_history_is_charted_from_before_its_start(tmp_path):
+    report, config = tmp_path / "report.html", CONFIG | {"history": "1d"}
+    replay(tmp_path, {"m": [(4, HEALTHY), (40, NOISY)]}, "--html", report, config=config)
+    left = re.search(r'class="shade page" x="([\d.]+)%"', report.read_text().split("<article")[2])
+    assert 5 < float(left[1]) < 10
+
+
 def test_a_report_says_why_there_is_no_baseline(tmp_path):
     replay(tmp_path, {"m": [(2, HEALTHY)]}, "--html", tmp_path / "report.html", config={})
     page = (tmp_path / "report.html").read_text()

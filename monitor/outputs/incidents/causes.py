@@ -104,5 +104,6 @@ def _model(incident: IncidentFacts, reading: Reading | None, binary: bool, toler
         signs = [
             f"there were {multiple(scores.value)} times the positives that its scores foretold"
         ]
-    signs = [text for text in signs if not text.startswith("recall fell")]  # The headline has it.
+    # The headline has the figures of that.
+    signs = ["it missed more positives" if "recall fell" in text else text for text in signs]
     return f"{changed}: {listed(signs)}." if signs else f"{changed}."

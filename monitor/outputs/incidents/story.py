@@ -9,13 +9,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from monitor.config import Config, ModelConfig
-from monitor.outputs.account.figures import (
-    baseline_flag_rate,
-    flag_rate_went,
-    ranking_lost,
-    went,
-    within,
-)
+from monitor.outputs.account.figures import baseline_flag_rate, flag_rate_went, ranking_lost, went
 from monitor.outputs.account.schema import Reading
 from monitor.outputs.account.words import bounded, listed, ratio, roughly, sentences, when
 from monitor.outputs.incidents.causes import cause, remedy
@@ -95,17 +89,7 @@ def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) 
     if reading.view == "live":
         return _without_outcomes(incident, reading, scope)
 
-    now, then = reading.precision, reading.then
-    moves = {}
-    if now and then.precision is not None and reading.precision_moved:
-        moves["precision"] = went(now, then.precision)
-    if reading.recall and then.recall is not None:
-        side = reading.recall.side_of(then.recall)
-        # A prior shift leaves recall alone, so there a gap from the baseline is no part of it.
-        if side < 0 and (incident.cause != "prior_shift" or "recall" in incident.floors):
-            moves["recall"] = went(reading.recall, then.recall)
-    if now and len(moves) > 1 and within(now.value, now.value, then.precision or 0, tolerance):
-        del moves["precision"]  # A trifle must not lead.
+    now, then, moves = reading.precision, reading.then, _moves(incident, reading)
     if moves:
         (name, move), *others = moves.items()
         joint = ", but" if move.startswith("rose") else ", and"
@@ -120,6 +104,24 @@ def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) 
     against = "" if then.precision is None else f", against {ratio(then.precision)} at the baseline"
     ranking = ranking_lost(reading, tolerance)
     return f"Precision{scope} {state} {bounded(now)}{against}{ranking and f'; {ranking}'}."
+
+
+def _moves(incident: IncidentFacts, reading: Reading) -> dict[str, str]:
+    """Of precision and recall, those that surely moved, unless the other dwarfs it."""
+    precision, recall, then = reading.precision, reading.recall, reading.then
+    moved = {}
+    if precision and then.precision is not None and reading.precision_moved:
+        moved["precision"] = precision, then.precision
+    # A prior shift leaves recall alone, so there a gap from the baseline is no part of it.
+    bears = incident.cause != "prior_shift" or "recall" in incident.floors
+    if bears and recall and then.recall is not None and recall.side_of(then.recall) < 0:
+        moved["recall"] = recall, then.recall
+    largest = max((abs(now.value - mark) for now, mark in moved.values()), default=0)
+    return {
+        name: went(now, mark)
+        for name, (now, mark) in moved.items()
+        if abs(now.value - mark) > largest / 8 and ratio(now.value) != ratio(mark)
+    }
 
 
 def _without_outcomes(incident: IncidentFacts, reading: Reading, scope: str) -> str:

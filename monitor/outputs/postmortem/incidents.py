@@ -26,7 +26,7 @@ class Courses:
             fading = max(taken, incident.start) + self._config.history // 4
             if taken < whole and clock >= min(whole, fading):
                 before, now = self.by_id.get(incident.id, []), course_around(snapshot(), incident)
-                gone = [one for one in before if not now or one.end < now[0].end]
+                gone = [one for one in before if not now or _precedes(one, now[0])]
                 self.by_id[incident.id], self._taken[incident.id] = gone + now, clock
 
     def _whole_at(self, incident: Incident) -> int:
@@ -35,3 +35,9 @@ class Courses:
             return FOREVER
         settle = settle_of(self._config.model(incident.model), view_of(incident))
         return incident.end + margin_of(incident, incident.end) + settle
+
+
+def _precedes(one: Reading, other: Reading) -> bool:
+    """In one line, since an incident may pass to another view, class or segment."""
+    alike = (one.view, one.class_, one.segment) == (other.view, other.class_, other.segment)
+    return alike and one.end < other.end

@@ -50,7 +50,7 @@ def test_the_document_has_the_names_that_scripts_rely_on():
     ("model", "cause", "view", "what", "why"),
     [
         ("noisy", "model_change", "settled", "Precision fell from 0.7", "positive rate rose"),
-        ("lost_recall", "model_change", "settled", "Recall fell from 0.", "The model changed"),
+        ("lost_recall", "model_change", "settled", "Recall fell from 0.", "missed more positives"),
         ("prior", "prior_shift", "settled", "Precision fell", "prevalence fell from"),
         ("both", "both", "settled", "Precision fell", "class mix moved too: the prevalence fell"),
         ("live_moved", "unconfirmed_shift", "live", "The flag rate rose", "cannot yet say"),
