@@ -29,6 +29,7 @@ def troubles():
         health = replace(
             HEALTH,
             waiting_for="catching up",
+            config_problem="windows: one length is listed twice",
             rejects={"bad_json": total},
             join={"matched_outcomes": 0, "overdue_outcomes": total, "late_predictions": total},
             events={"prediction": total},
