@@ -79,6 +79,11 @@ def test_a_pattern_is_no_model():
         parse_config({"kafka": {"outcomes": [{"topic": "t", "models": ["fraud-*"]}]}})
 
 
+def test_a_patterns_mistake_is_reported_once():
+    with pytest.raises(InputError, match=r"^models\.f\*\.treshold: [^\n]*$"):
+        parse_config({"models": {"f*": {"treshold": 0.2}, "fx": {}}})
+
+
 def test_new_models_are_counted_under_their_patterns_terms():
     engine, late = engine_of(CONFIG), START + 5 * HOUR
     send(engine, "outcomes", {"id": "early", "label": 1, "ts": START - 5 * HOUR})

@@ -6,8 +6,10 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from monitor.config.patterns import closest_pattern
 from monitor.config.root import Config
 
+Keys = tuple[str | int, ...]
 _PLAINLY = {
     "missing": "is required",
     "model_type": "should be a section of `key: value` lines",
@@ -27,13 +29,21 @@ def describe(error: ValidationError) -> list[str]:
     found = [(k[:-1] if (k[:-1], p) in both else k, p) for k, p in found]
     # A list whose every item is at fault is also reported as too short.
     causes = {keys[:end] for keys, _ in found for end in range(1, len(keys))}
-    inherited = {(keys[1:], problem) for keys, problem in found if keys[:1] == ("defaults",)}
     lines = [
         f"{_spell(keys)}: {problem}" if keys else problem
         for keys, problem in found
-        if keys not in causes and not (keys[:1] == ("models",) and (keys[2:], problem) in inherited)
+        if keys not in causes and not _inherited(keys, problem, found)
     ]
     return list(dict.fromkeys(lines))
+
+
+def _inherited(keys: Keys, problem: str, found: list[tuple[Keys, str]]) -> bool:
+    """Whether a model's mistake is also reported where the model may have it from."""
+    if keys[:1] != ("models",) or len(keys) < 2:
+        return False
+    alike = {k[1] for k, p in found if k[:1] == ("models",) and (k[2:], p) == (keys[2:], problem) and len(k) > 2}
+    wider = closest_pattern(str(keys[1]), map(str, alike - {keys[1]}))
+    return bool(wider) or (("defaults", *keys[2:]), problem) in found
 
 
 def _keys(details: ErrorDetails) -> tuple[str | int, ...]:
