@@ -16,7 +16,9 @@ from monitor.times import format_duration
 def describe_settings(config: Config, baselines: Given) -> Iterator[Remark]:
     windows = ", ".join(map(format_duration, config.windows))
     yield Remark("ok", f"valid; windows {windows}, evaluated every {format_duration(config.step)}")
-    for name, settings in (config.entries or {"": config.defaults}).items():
+    # These are the config's entries, and the models that a pattern's baseline file names.
+    for name in [name for name in baselines if name] or [""]:
+        settings = config.model(name)
         horizon = format_duration(settings.horizon) if settings.horizon else "none"
         baseline = _baseline(baselines[name].get(WHOLE), len(settings.classes), config)
         yield Remark("ok", f"{name or 'every model'}: horizon {horizon}; baseline {baseline}")

@@ -41,7 +41,11 @@ def _inherited(keys: Keys, problem: str, found: list[tuple[Keys, str]]) -> bool:
     """Whether a model's mistake is also reported where the model may have it from."""
     if keys[:1] != ("models",) or len(keys) < 2:
         return False
-    alike = {k[1] for k, p in found if k[:1] == ("models",) and (k[2:], p) == (keys[2:], problem) and len(k) > 2}
+    alike = {
+        k[1]
+        for k, p in found
+        if k[:1] == ("models",) and (k[2:], p) == (keys[2:], problem) and len(k) > 2
+    }
     wider = closest_pattern(str(keys[1]), map(str, alike - {keys[1]}))
     return bool(wider) or (("defaults", *keys[2:]), problem) in found
 
