@@ -41,6 +41,8 @@ def cause(incident: IncidentFacts, binary: bool, tolerance: float) -> str:
                 "The scores moved, and the share of positives followed them"
                 f"{_prevalence(judged, tolerance)}. That points to other cases, not another model."
             )
+        case "unconfirmed_shift" if incident.view == "live" and judged:
+            return "It showed in the predictions, and no cause was established."
         case "unconfirmed_shift":
             source = "Predictions alone" if incident.view == "live" else "The outcomes"
             can = "cannot yet" if incident.is_open else "could not"
@@ -56,6 +58,8 @@ def remedy(incident: IncidentFacts) -> str:
         return ""
     # No baseline lifts a model over its floor.
     accept = "" if incident.floors else "If it is here to stay, accept it as the new usual."
+    if incident.figures and incident.figures.no_positives:
+        return "None of its outcomes is positive. Check that positive outcomes still arrive."
     if field := incident.figures and incident.figures.segment_mix:
         return sentences(f"Find out why the mix of {field} moved.", accept)
     match incident.cause:
@@ -105,5 +109,6 @@ def _model(incident: IncidentFacts, reading: Reading | None, binary: bool, toler
             f"there were {multiple(scores.value)} times the positives that its scores foretold"
         ]
     # The headline has the figures of that.
-    signs = ["it missed more positives" if "recall fell" in text else text for text in signs]
+    missed = "it missed a larger share of the positives"
+    signs = [missed if "recall fell" in text else text for text in signs]
     return f"{changed}: {listed(signs)}." if signs else f"{changed}."

@@ -9,7 +9,13 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from monitor.config import Config, ModelConfig
-from monitor.outputs.account.figures import baseline_flag_rate, flag_rate_went, ranking_lost, went
+from monitor.outputs.account.figures import (
+    baseline_flag_rate,
+    flag_rate_went,
+    ranking_lost,
+    went,
+    within,
+)
 from monitor.outputs.account.schema import Reading
 from monitor.outputs.account.words import bounded, listed, ratio, roughly, sentences, when
 from monitor.outputs.incidents.causes import cause, remedy
@@ -89,7 +95,7 @@ def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) 
     if reading.view == "live":
         return _without_outcomes(incident, reading, scope)
 
-    now, then, moves = reading.precision, reading.then, _moves(incident, reading)
+    now, then, moves = reading.precision, reading.then, _moves(incident, reading, tolerance)
     if moves:
         (name, move), *others = moves.items()
         joint = ", but" if move.startswith("rose") else ", and"
@@ -106,16 +112,17 @@ def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) 
     return f"Precision{scope} {state} {bounded(now)}{against}{ranking and f'; {ranking}'}."
 
 
-def _moves(incident: IncidentFacts, reading: Reading) -> dict[str, str]:
+def _moves(incident: IncidentFacts, reading: Reading, tolerance: float) -> dict[str, str]:
     """Of precision and recall, those that surely moved, unless the other dwarfs it."""
     precision, recall, then = reading.precision, reading.recall, reading.then
     moved = {}
     if precision and then.precision is not None and reading.precision_moved:
         moved["precision"] = precision, then.precision
-    # A prior shift leaves recall alone, so there a gap from the baseline is no part of it.
-    bears = incident.cause != "prior_shift" or "recall" in incident.floors
-    if bears and recall and then.recall is not None and recall.side_of(then.recall) < 0:
-        moved["recall"] = recall, then.recall
+    if recall and then.recall is not None and recall.side_of(then.recall) < 0:
+        # A prior shift leaves recall alone, so there a gap from the baseline is no part of it.
+        trifle = within(recall.value, recall.value, then.recall, tolerance)
+        if "recall" in incident.floors or not (trifle or incident.cause == "prior_shift"):
+            moved["recall"] = recall, then.recall
     largest = max((abs(now.value - mark) for now, mark in moved.values()), default=0)
     return {
         name: went(now, mark)

@@ -50,9 +50,10 @@ def test_the_document_has_the_names_that_scripts_rely_on():
     ("model", "cause", "view", "what", "why"),
     [
         ("noisy", "model_change", "settled", "Precision fell from 0.7", "positive rate rose"),
-        ("lost_recall", "model_change", "settled", "Recall fell from 0.", "missed more positives"),
+        ("lost_recall", "model_change", "settled", "Recall fell from 0.", "missed a larger share"),
         ("prior", "prior_shift", "settled", "Precision fell", "prevalence fell from"),
         ("both", "both", "settled", "Precision fell", "class mix moved too: the prevalence fell"),
+        ("cancel", "both", "settled", "Precision is 0.7", "prevalence rose"),
         ("live_moved", "unconfirmed_shift", "live", "The flag rate rose", "cannot yet say"),
         ("live_prior", "prior_shift", "live", "Going by predictions alone", "class mix moved"),
         ("never_flags", "model_change", "settled", "Recall fell", "positive rate fell"),
@@ -94,6 +95,10 @@ def test_the_confused_pair_is_named_from_the_side_of_the_true_class():
         "dog is now taken for cat: 3 a day, now 107. Precision of class cat fell"
     )
     assert "dog was taken for cat" in told("class_slip", "both", **pair, **CLOSED).story.what
+
+
+def test_outcomes_without_any_positive_put_the_feed_in_doubt_before_the_threshold():
+    assert "positive outcomes still arrive" in told("no_positives", "prior_shift").story.action
 
 
 def test_several_values_of_one_field_are_alternatives():
