@@ -8,6 +8,7 @@ from monitor.baselines.baseline import Baseline
 from monitor.baselines.days import GROWTH, period
 from monitor.baselines.eras import Era
 from monitor.baselines.snapshot import Model, Snapshot
+from monitor.config import ModelConfig
 from monitor.config.baseline import LearnedBaseline
 from monitor.counts.cells import segment_of
 from monitor.times import DAY, NEVER, ceil_to, floor_to, format_time
@@ -44,6 +45,14 @@ class Attempt:
                 break
         return self if start == self.start else replace(self, start=start, end=start + length)
 
+    def outside(self, settings: ModelConfig, step: int) -> "Attempt":
+        """A span that would hold an exclusion begins after it instead."""
+        start, length = self.start, self.end - self.start
+        for one in sorted(settings.exclude, key=lambda one: one.start):
+            if one.start < start + length and start < one.end:
+                start = ceil_to(one.end, step)
+        return self if start == self.start else replace(self, start=start, end=start + length)
+
     def describe(self) -> str:
         span = f"{format_time(self.start)} to {format_time(self.end)}"
         return (
@@ -75,7 +84,7 @@ def plan(
             continue
         # Until a first span has been tried, an earlier prediction may still turn up.
         if attempt and attempt.hindrance:
-            yield series, attempt.within_one(model.eras, settle)
+            yield series, attempt.within_one(model.eras, settle).outside(settings, step)
             continue
         earliest = max(first_seen[series], not_before)
         if not segment_of(series):
@@ -93,7 +102,7 @@ def plan(
             attempt = Attempt(start, end, _ENOUGH_FOR_SEGMENT, wait=whole.wait)
         else:
             continue
-        yield series, attempt.within_one(model.eras, settle)
+        yield series, attempt.within_one(model.eras, settle).outside(settings, step)
 
 
 def _next_day(snapshot: Snapshot, model: Model, until: int, wait: int) -> Attempt:

@@ -30,6 +30,11 @@ def exclusions(settings: ModelConfig) -> tuple[Break, ...]:
     return tuple(Break("exclude", one.start, one.end) for one in settings.exclude)
 
 
+def is_excluded(settings: ModelConfig, start: int, end: int) -> bool:
+    """Whether any of the span is."""
+    return any(one.start < end and start < one.end for one in settings.exclude)
+
+
 def last_break(
     breaks: Sequence[Break],
     settings: ModelConfig,

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.baselines.attempts import Attempt, longer, plan
 from monitor.baselines.baseline import Baseline
+from monitor.baselines.breaks import is_excluded
 from monitor.baselines.days import GROWTH, grown, period, study
 from monitor.baselines.eras import Era, era_at
 from monitor.baselines.first import first_baselines
@@ -124,9 +125,12 @@ class Learner:
         """Brings the variation up to the span's end. Says for which series it was ordinary."""
         era = era_at(eras, span[0])
         ordinary = np.zeros(len(batch.series), bool)
-        # A span with two thresholds, or without a baseline for its own, has nothing to teach.
+        # A span with two thresholds, an exclusion or no baseline of its own has nothing to teach.
         usable = [
-            span[1] <= era.stop and self._baselines.choose(s, era) for s in batch.series.tolist()
+            span[1] <= era.stop
+            and not is_excluded(_settings(snapshot, s), *span)
+            and self._baselines.choose(s, era)
+            for s in batch.series.tolist()
         ]
         for some in _pieces(_some(batch, np.array(list(map(bool, usable)), bool))):
             rows = batch.series.searchsorted(some.series)

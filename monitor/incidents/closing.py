@@ -32,12 +32,14 @@ class Watch(msgspec.Struct):
     """When one of them last ceased to."""
     phase: int = NEVER
     """Where it went on at a milder level. Its end is sought from there."""
+    let_go: int = NEVER
+    """Where the last window to do so began."""
     reviewed: int = NEVER
     described: int = NEVER
 
     def note(self, windows: list[int], end: int) -> None:
-        if set(self.windows) - set(windows):
-            self.narrowed, self.reviewed = end, NEVER
+        if gone := set(self.windows) - set(windows):
+            self.narrowed, self.let_go, self.reviewed = end, end - max(gone), NEVER
         self.windows, self.shown = windows, end if windows else self.shown
 
     def is_due(self, config: Config, end: int) -> bool:
@@ -83,14 +85,19 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
     shift = course.shift if course and subject.kind == Kind.SHIFT else None
     if turn < end and not subject.predictions(end - max(DAY, min(config.windows)), end):
         return Review(start, turn, "retired")
+    sure = _SURE if watch.windows else _LIKELY
     if began < turn < end:
-        evidence, lingers = recovery(subject, subject.countable(began), turn, end)
-        evidence = max(evidence, min(course.since / 3, 3 * evidence) if course else 0)
+        evidence, lingers = recovery(subject, began, turn, end, course.since if course else 0)
         clear = _clear_of_floors(snapshot, incident, turn, end)
         if lingers or clear is False:
             watch.phase = turn
-        elif evidence > (_SURE if watch.windows else _LIKELY) or (clear and not watch.windows):
+        elif evidence > sure or (clear and not watch.windows):
             return Review(start, turn, "recovered", shift)
+    # Usual days that are like a mild form of the change can hide its end from the trace.
+    if began < watch.let_go < turn - min(config.windows) and not incident.floors:
+        evidence, lingers = recovery(subject, began, watch.let_go, end)
+        if evidence > _SURE and not lingers:
+            return Review(start, watch.let_go, "recovered", shift)
     if end - watch.shown >= min(longest, DAY):
         return Review(start, min(turn, watch.shown), "faded", shift)
     return Review(start, cause=shift)

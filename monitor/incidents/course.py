@@ -4,27 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.bands import NO_SCORE, coarsen
-from monitor.baselines.baseline import Baseline
+from monitor.incidents.bins import BINS, Bins
 from monitor.incidents.signs import Kind
 from monitor.incidents.subject import Subject
-from monitor.outcomes.batch import Window
-from monitor.outcomes.observe import observe
-from monitor.stats.arrays import Floats, Ints, ratio, total_by
+from monitor.stats.arrays import Floats, Ints, ratio
 from monitor.stats.episode import Timeline, find_episode, misfit, ramp_start
-from monitor.stats.table import Sample
 from monitor.stats.usual import HOURS
-from monitor.times import DAY, HOUR, floor_to
+from monitor.times import DAY, HOUR
 
-_QUANTILES = (0.2, 0.5, 0.8, 0.95), (0.5,)
-"""Where the baseline's unflagged and flagged scores are cut."""
-_BINS = sum(len(cuts) + 1 for cuts in _QUANTILES)
 _FEW = 20
-_GRADUAL = 2 * DAY
-"""A change that takes longer than this to come on is a decay."""
+_GRADUAL, _GRADUAL_IF_RESTLESS = 2 * DAY, 8 * DAY
+"""A change that takes longer than this to come on is a decay. Wander can mimic a short one."""
 
 
-_HEALTHY_BUCKETS = 240
+_HEALTHY_BUCKETS = 144
 """Before a change, from which the level and the wander of that time are taken."""
 _BASELINE_CASES = 100
 """What the baseline counts for beside those."""
@@ -52,11 +45,11 @@ def trace(
     if not baseline or (start := subject.countable(start)) >= end:
         return None
     earlier = subject.countable(healthy_until - _HEALTHY_BUCKETS * history.span)
-    bins = _Bins(subject, baseline, coarse=min(start, earlier) < history.fine_since)
-    edges, counts = _over_time(subject, bins, start, end, history.span)
+    bins = Bins(subject, baseline, coarse=min(start, earlier) < history.fine_since)
+    edges, counts = bins.over_time(start, end, history.span)
     times, healthy = _healthy(subject, bins, earlier, healthy_until)
-    usual = np.broadcast_to(bins.usual(), (HOURS, 3, _BINS))
-    if subject.stack(start).usual.restless[0]:
+    usual = np.broadcast_to(bins.usual(), (HOURS, 3, BINS))
+    if subject.restless:
         usual = _by_hour(times, healthy, usual[0])
     grouped = _by_class if _classes_apart(subject, counts.sum(0)) else _by_score
 
@@ -74,7 +67,7 @@ def trace(
         low, high = max(place - 1, 0), min(place + 1, size)
         steps, fine = edges[low : high + 1], counts[low:high]
         if steps[0] >= history.fine_since:
-            steps, fine = _over_time(subject, bins, int(steps[0]), int(steps[-1]), history.step)
+            steps, fine = bins.over_time(int(steps[0]), int(steps[-1]), history.step)
         gains = contrast.gains(timeline(steps[:-1], fine), line[low:high].sizes.sum(1).max())
         totals = np.concatenate([[0], gains.cumsum()])
         best = np.flatnonzero(sign * totals == (sign * totals).max())[0 if sign > 0 else -1]
@@ -84,7 +77,8 @@ def trace(
     if began >= ended:
         began, ended, rest = int(edges[first]), int(edges[stop]), 0
     ramp = ramp_start(*contrast.fit(line), edges[:-1] / DAY)
-    slow = ramp is not None and end - edges[ramp] > _GRADUAL and end - began > _GRADUAL / 2
+    gradual = _GRADUAL_IF_RESTLESS if subject.restless else _GRADUAL
+    slow = ramp is not None and end - edges[ramp] > gradual and end - began > gradual / 2
     expected = usual[edges[first:stop] // HOUR % HOURS] * counts[first:stop].sum(
         (1, 2), keepdims=True
     )
@@ -111,55 +105,15 @@ def _kind_of_shift(counts: Floats, usual: Floats) -> str | None:
     return "prior_shift" if prior < population else "population_shift"
 
 
-def _healthy(subject: Subject, bins: "_Bins", start: int, end: int) -> tuple[Ints, Floats]:
+def _healthy(subject: Subject, bins: Bins, start: int, end: int) -> tuple[Ints, Floats]:
     """The starts and counts of the stretches that no incident or exclusion touches."""
     if start >= end:
-        return np.zeros(0, np.int64), np.zeros((0, 3, _BINS))
-    edges, counts = _over_time(subject, bins, start, end, subject.snapshot.history.span)
+        return np.zeros(0, np.int64), np.zeros((0, 3, BINS))
+    edges, counts = bins.over_time(start, end, subject.snapshot.history.span)
     kept = np.ones(len(counts), bool)
     for one in subject.snapshot.models[subject.model.name].breaks:
         kept &= (edges[1:] <= one.start) | (edges[:-1] >= one.end)
     return edges[:-1][kept], counts[kept]
-
-
-class _Bins:
-    """Counts by label (none, another class, this class) and by a few ranges of scores."""
-
-    def __init__(self, subject: Subject, baseline: Baseline, *, coarse: bool) -> None:
-        self._class, self._baseline = subject.class_, baseline
-        self._coarse = coarse or baseline.is_coarse
-        self._cuts: list[Ints] = [np.array([], np.int64)] * 2
-        sample = baseline.sample
-        for flagged, quantiles in enumerate(_QUANTILES if baseline.scored else ()):
-            own = sample[((sample.predicted == self._class) == flagged) & (sample.band != NO_SCORE)]
-            below = np.bincount(self._bands(own), own.count, 1).cumsum()
-            self._cuts[flagged] = below.searchsorted(np.multiply(quantiles, below[-1]))
-
-    def count(self, sample: Sample, amounts: Floats, stretch: Ints, stretches: int) -> Floats:
-        unflagged, flagged = (cuts.searchsorted(self._bands(sample)) for cuts in self._cuts)
-        place = np.where(sample.predicted == self._class, _BINS - 1 - flagged, unflagged)
-        label = np.where(sample.label < 0, 0, 1 + (sample.label == self._class))
-        return total_by((stretches, 3, _BINS), (stretch, label, place), amounts)
-
-    def usual(self) -> Floats:
-        sample, prevalence = self._baseline.sample, self._baseline.prevalence
-        table: Floats = self.count(sample, sample.weighted, 0 * sample.row, 1)[0]
-        if prevalence:
-            table[1:] *= ratio([[1 - prevalence], [prevalence]], table[1:].sum(1)[:, None], 0)
-        return table
-
-    def _bands(self, sample: Sample) -> Ints:
-        return coarsen(sample.band) if self._coarse else sample.band
-
-
-def _over_time(
-    subject: Subject, bins: _Bins, start: int, end: int, width: int
-) -> tuple[Ints, Floats]:
-    """The edges of the stretches, and the counts in each."""
-    edges = np.arange(floor_to(start, width), end + width, width).clip(start, end)
-    window = Window(end - start, start, end)
-    sample, ts = observe(subject.batch, subject.view, [window]).sample("all")
-    return edges, bins.count(sample, sample.count, ts // width - start // width, len(edges) - 1)
 
 
 def _classes_apart(subject: Subject, seen: Floats) -> bool:
@@ -181,6 +135,6 @@ def _by_class(counts: Floats) -> Floats:
 
 def _by_score(counts: Floats) -> Floats:
     """The scores of all cases, and the outcomes at each. How many get an outcome has no say."""
-    table = np.zeros((*counts.shape[:-2], 1 + _BINS, _BINS))
+    table = np.zeros((*counts.shape[:-2], 1 + BINS, BINS))
     table[..., 0, :], table[..., 1:, :2] = counts.sum(-2), counts[..., 1:, :].swapaxes(-1, -2)
     return table

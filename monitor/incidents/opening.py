@@ -9,6 +9,7 @@ from monitor.baselines.breaks import last_break
 from monitor.baselines.snapshot import Snapshot
 from monitor.incidents.course import Course, trace
 from monitor.incidents.incident import Incident, Severity
+from monitor.incidents.recovery import HIDING
 from monitor.incidents.signs import Kind, Sign
 from monitor.incidents.subject import Subject
 from monitor.stats.arrays import scale_odds
@@ -76,7 +77,8 @@ def joined(
                 return one
         elif end <= course.start and (kind == sign.kind or (vague and kind < sign.kind)):
             pause = subject.predictions(end, course.start)
-            if pause <= _PAUSE * subject.predictions(one.start, end):
+            hid = subject.restless and course.start - end < HIDING
+            if hid or pause <= _PAUSE * subject.predictions(one.start, end):
                 return one
     return None
 

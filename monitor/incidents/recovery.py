@@ -12,6 +12,7 @@ from monitor.outcomes.observe import observe
 from monitor.stats.confusion import reported
 from monitor.stats.drift import DOUBT
 from monitor.stats.signals import Signal, Signals
+from monitor.times import HOUR
 
 _OF_THE_MODEL = np.isin(
     list(Signal),
@@ -24,6 +25,8 @@ _OF_THE_MODEL = np.isin(
         Signal.RANKING,
     ],
 )
+_TRUST = 3
+HIDING = 12 * HOUR
 
 
 class Recovery(NamedTuple):
@@ -33,9 +36,13 @@ class Recovery(NamedTuple):
     """Whether some of the change is surely left."""
 
 
-def recovery(subject: Subject, start: int, turn: int, end: int) -> Recovery:
-    """Compares the time from `turn` with that before it, allowing for the stream's wander."""
+def recovery(subject: Subject, start: int, turn: int, end: int, traced: float = 0) -> Recovery:
+    """Compares the time from `turn` with that before it, allowing for the stream's wander.
+
+    `traced` is the evidence of the scores' whole table, which takes the hours as independent.
+    """
     snapshot, batch = subject.snapshot, subject.batch
+    start = min(subject.countable(start), turn - 1)
     windows = [Window(b - a, a, b) for a, b in ((start, turn), (turn, end))]
     stack = subject.stack(start)
     if subject.view == "live":
@@ -61,4 +68,7 @@ def recovery(subject: Subject, start: int, turn: int, end: int) -> Recovery:
     # The signal that can tell best is chosen without a look at what it says.
     best = int(power.argmax())
     evidence = power[best] * (0.5 - left[best] / abs(during[best])) if power[best] else 0
+    evidence = max(evidence, min(traced / _TRUST, evidence * _TRUST))
+    # Where scores follow the time of day, a fault can hide for a morning.
+    evidence *= min((end - turn) / HIDING, 1) if subject.restless else 1
     return Recovery(float(evidence), bool((moved & matters & (np.abs(z_after) > DOUBT)).any()))

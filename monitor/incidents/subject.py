@@ -1,6 +1,7 @@
 """The one series, class and view on which an incident is followed."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from monitor.incidents.incident import Incident
 from monitor.incidents.signs import Kind, Sign
 from monitor.outcomes.batch import SeriesBatch
 from monitor.outcomes.watermarks import View
-from monitor.times import ceil_to
+from monitor.times import FOREVER, ceil_to
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Subject:
         settings, series = self.snapshot.config.model(self.model.name), np.array(self.model.series)
         history, timing = self.snapshot.history, self.model.timing
         return SeriesBatch(history, settings, timing, series, since=self.era.start)
+
+    @cached_property
+    def restless(self) -> bool:
+        """Whether its scores or error rates wander when nothing is wrong."""
+        return bool(self.stack(FOREVER).usual.restless[0])
 
     def stack(self, start: int) -> Stack:
         coarse = start < self.snapshot.history.fine_since

@@ -19,8 +19,6 @@ from monitor.stats.arrays import Floats, Rows, ratio
 
 _PRIOR = 4
 """Cases at the usual shares, in each group, so that a few cases cannot make a share of 0."""
-_SPILL = 0.1
-"""Of the largest wander, what any direction is given. A few days do not show them all."""
 _ROUNDS = 3
 _FEWEST_STRETCHES = 12
 """From which wander is measured."""
@@ -71,7 +69,7 @@ class Contrast:
             chance = np.diag((expected / size).sum(0) @ axes**2)
             wander, turn = np.linalg.eigh((off.T @ off - chance) / size.sum())
             axes = axes @ turn
-        return cls(tilt, axes, wander.clip(0) + _SPILL * wander.max(initial=0))
+        return cls(tilt, axes, wander.clip(0))
 
     def fit(self, line: Timeline, size: float | None = None) -> tuple[Floats, Floats]:
         """By stretch: how much of the change it shows, times the information; and the information.

@@ -1,0 +1,50 @@
+"""A small table of a series' cases: by label (none, another class, this one) and by score."""
+
+import numpy as np
+
+from monitor.bands import NO_SCORE, coarsen
+from monitor.baselines.baseline import Baseline
+from monitor.incidents.subject import Subject
+from monitor.outcomes.batch import Window
+from monitor.outcomes.observe import observe
+from monitor.stats.arrays import Floats, Ints, ratio, total_by
+from monitor.stats.table import Sample
+from monitor.times import floor_to
+
+_QUANTILES = (0.3, 0.6, 0.85)
+"""Where the baseline's unflagged scores are cut. Flags have the last bin."""
+BINS = len(_QUANTILES) + 2
+
+
+class Bins:
+    def __init__(self, subject: Subject, baseline: Baseline, *, coarse: bool) -> None:
+        self._subject, self._baseline = subject, baseline
+        self._coarse, sample = coarse or baseline.is_coarse, baseline.sample
+        own = sample[(sample.predicted != subject.class_) & (sample.band != NO_SCORE)]
+        below = np.bincount(self._bands(own), own.count, 1).cumsum()
+        self._cuts = below.searchsorted(np.multiply(_QUANTILES * baseline.scored, below[-1]))
+
+    def usual(self) -> Floats:
+        sample, prevalence = self._baseline.sample, self._baseline.prevalence
+        table: Floats = self._count(sample, sample.weighted, 0 * sample.row, 1)[0]
+        if prevalence:
+            table[1:] *= ratio([[1 - prevalence], [prevalence]], table[1:].sum(1)[:, None], 0)
+        return table
+
+    def over_time(self, start: int, end: int, width: int) -> tuple[Ints, Floats]:
+        """The edges of the stretches, and the table of each."""
+        edges = np.arange(floor_to(start, width), end + width, width).clip(start, end)
+        window, subject = Window(end - start, start, end), self._subject
+        sample, ts = observe(subject.batch, subject.view, [window]).sample("all")
+        return edges, self._count(
+            sample, sample.count, ts // width - start // width, len(edges) - 1
+        )
+
+    def _count(self, sample: Sample, amounts: Floats, stretch: Ints, stretches: int) -> Floats:
+        class_, by_score = self._subject.class_, self._cuts.searchsorted(self._bands(sample))
+        place = np.where(sample.predicted == class_, BINS - 1, by_score)
+        label = np.where(sample.label < 0, 0, 1 + (sample.label == class_))
+        return total_by((stretches, 3, BINS), (stretch, label, place), amounts)
+
+    def _bands(self, sample: Sample) -> Ints:
+        return coarsen(sample.band) if self._coarse else sample.band
