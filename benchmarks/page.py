@@ -76,7 +76,7 @@ def main():
     parser.add_argument("--models", type=int, default=200)
     parser.add_argument("--days", type=int, default=90)
     options = parser.parse_args()
-    report, past = report_of(options.models, options.days), format_time(NOW - 7 * DAY * 8)
+    report, past = report_of(options.models, options.days), format_time(NOW - options.days * 5 // 8 * DAY)
     paths = [
         "/",
         "/model?name=model-0",
@@ -84,6 +84,9 @@ def main():
         "/model?name=model-1&window=1d",
         "/model?name=model-1&window=7d",
         "/model?name=model-1&window=7d&view=live",
+        "/model?name=model-1&span=90d",
+        "/model?name=model-1&span=90d&view=live",
+        "/model?name=model-1&segment=country=BR",
         f"/model?name=model-1&at={past}",
         f"/model?name=model-1&window=7d&at={past}",
     ]

@@ -99,7 +99,7 @@ def _without_incident(situation: Situation, condition: Condition) -> tuple[str, 
                 f"This model has made no prediction since about {last}.",
                 "",
                 f"See that it still serves and that its producer runs. {_CHECK} "
-                "If it is retired, take it out of the config.",
+                "If it is retired and `models` lists it, take it out.",
             )
         case "learning":
             return (
@@ -115,6 +115,8 @@ def _without_incident(situation: Situation, condition: Condition) -> tuple[str, 
 def _to_be_judged(situation: Situation) -> str:
     if situation.feed_wait:
         return f"See that the producer of the outcomes runs. {_CHECK}"
+    if not situation.readings:
+        return ""
     if all(one.view == "live" for one in situation.readings):
         return "Wait for the first outcomes to settle."
     return "Add a longer window to `windows`, or get outcomes for more of the cases."
