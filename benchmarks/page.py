@@ -76,7 +76,10 @@ def main():
     parser.add_argument("--models", type=int, default=200)
     parser.add_argument("--days", type=int, default=90)
     options = parser.parse_args()
-    report, past = report_of(options.models, options.days), format_time(NOW - options.days * 5 // 8 * DAY)
+    report, past = (
+        report_of(options.models, options.days),
+        format_time(NOW - options.days * 5 // 8 * DAY),
+    )
     paths = [
         "/",
         "/model?name=model-0",

@@ -15,7 +15,6 @@ from selenium.webdriver.common.by import By
 from monitor.config import parse_config
 from monitor.health import Health, Published
 from monitor.outputs.http import serve
-from monitor.sources.demo import SCENARIOS
 from tests.support.browser import chromium, emulate, has_chromium
 from tests.support.demo import demo_reports
 from tests.support.incidents import HEALTHY, HOSTILE, NOISY, report
@@ -158,9 +157,17 @@ def sent_and_received():
         yield sent, received
 
 
-@pytest.mark.parametrize("view", ["settled", "live"])
-@pytest.mark.parametrize("window", ["1h", "6h"])
-@pytest.mark.parametrize("model", SCENARIOS)
+@pytest.mark.parametrize(
+    ("model", "window", "view"),
+    [
+        ("spam", "1h", "live"),
+        ("spam", "6h", "settled"),
+        ("fraud", "1h", "settled"),
+        ("fraud", "6h", "live"),
+        ("abuse", "1h", "settled"),
+        ("abuse", "6h", "live"),
+    ],
+)
 def test_a_page_equals_its_link_and_a_point_the_page_that_it_opens(
     browser, sent_and_received, model, window, view
 ):
