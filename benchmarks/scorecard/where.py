@@ -6,12 +6,14 @@ are given, so that this measures the search alone.
 
 import time
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pyarrow.parquet as pq
 from scipy.special import expit, logit
 
 from benchmarks.scorecard.tables import print_table
+from monitor.evaluate import evaluate
 from monitor.sources.simulator import THRESHOLD, Truth
 from monitor.times import DAY, HOUR
 from tests.support.explaining import explain, snapshot_of
@@ -87,7 +89,7 @@ def simulated(rng, fault, place):
 
 
 def real(rng, fault, place, stream):
-    """Two days change, after three weeks, at a random date."""
+    """Two days change, after 15 healthy ones, at a random date."""
     days = stream["ts"] // DAY
     start = int(rng.integers(days[0] + 21, days[-1] - 2)) * DAY + int(rng.integers(24)) * HOUR
     first, stop = stream["ts"].searchsorted([start - 15 * DAY, end := start + 2 * DAY])
@@ -110,46 +112,51 @@ def load(path):
     own = [name for name in ("origin", "carrier", "distance") if name in table.column_names]
     stream = {name: table[name].to_numpy() for name in ("score", "prediction", "label", *own)}
     ts = table["ts"].to_numpy().astype("datetime64[ms]").astype(np.int64)
-    return stream | {"ts": ts, "hour": ts // HOUR % 24}, [*own, "hour"]
+    return stream | {"ts": ts, "hour": ts // HOUR % 24}
 
 
-def measure(title, make, faults, places, runs, own=()):
+def is_noticed(snapshot, start, end):
+    """Whether the monitor has a finding on this span, without which it would not search."""
+    [block] = evaluate(snapshot, "settled", [snapshot.models["m"]], [(end - start, end)])
+    return any(row["verdict"] not in ("stable", "insufficient_data") for row in block.rows())
+
+
+def measure(title, make, faults, places, runs, **settings):
     rng, results, seconds = np.random.default_rng(0), defaultdict(list), []
-    settings = {
-        "segments": [*SEGMENTS, *own[:-1][:1]],
-        "context": [*CONTEXT, *own[-1:], *own[1:-1]],
-    }
     for name, place in places.items():
-        for fault in faults * runs:
+        for fault in faults * runs * (1 if place else 2):
             cases, start, end = make(rng, fault, place)
             snapshot, began = snapshot_of(cases, **settings), time.process_time()
             found = explain(snapshot, start, end, CAUSES.get(fault, "model_change"))
             seconds.append(time.process_time() - began)
             named = {part.field for part in found.where}
             result = bool(named & set(place)), named == set(place), bool(named - set(place))
-            for key in (name, *([f"all planted, {fault}", "all planted"] if place else [])):
+            keys = [name, *["all planted"] * bool(place)]
+            if place and is_noticed(snapshot, start, end):
+                keys.append("all planted and noticed")
+            for key in keys:
                 results[key].append(result)
     rows = [
         [name, len(own), *(f"{share:.0%}" for share in np.mean(own, 0))]
         for name, own in sorted(results.items(), key=lambda row: row[0].startswith("all"))
     ]
-    header = [
-        "Planted in",
-        "Runs",
-        "A planted field named",
-        "Just the planted",
-        "An innocent named",
-    ]
+    header = ["Planted in", "Runs", "A planted field", "Just the planted", "An innocent field"]
     print_table(f"{title}; a search takes {np.median(seconds) * 1000:.0f} ms", header, rows)
 
 
-def main(folder=None, runs=5):
-    measure("Where, simulated", simulated, list(CAUSES), PLACES, runs)
+def main(folder=None, runs=2):
+    settings = {"segments": SEGMENTS, "context": CONTEXT, "baseline": {"learn": "1d"}}
+    measure("Where, simulated", simulated, list(CAUSES), PLACES, runs, **settings)
     for name in ("nyc_flights", "us_flights", "ratings") if folder else ():
-        stream, own = load(folder / f"{name}.parquet")
-        places = PLACES | (OWN_PLACES if "origin" in own else {})
-
-        def make(*arguments, stream=stream):
-            return real(*arguments, stream)
-
-        measure(f"Where, {name}", make, [*CAUSES, "shuffled"], places, runs, own)
+        stream = load(folder / f"{name}.parquet")
+        own = [name for name in ("carrier", "distance", "hour") if name in stream]
+        measure(
+            f"Where, {name}",
+            partial(real, stream=stream),
+            [*CAUSES, "shuffled"],
+            PLACES | (OWN_PLACES if "origin" in stream else {}),
+            runs,
+            segments=[*SEGMENTS, *["origin"] * ("origin" in stream)],
+            context=[*CONTEXT, *own],
+            baseline={"learn": "14d"},
+        )

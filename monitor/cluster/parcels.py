@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from monitor import format1
 from monitor.cluster.topics import FORMAT, FORMAT_1, MOST_BYTES, opened
 from monitor.events import NO_ID, Batch, Details, Outcomes, Predictions
-from monitor.sample.details import packed, unpacked
+from monitor.sample.details import given, packed, unpacked
 from monitor.times import FOREVER, NEVER
 
 C = TypeVar("C", Predictions, Outcomes)
@@ -95,8 +95,8 @@ def _cut(
     order = np.argsort(shard, kind="stable")
     columns = {name: _little(column.take(order, axis=0)) for name, column in vars(rows).items()}
     details, sizes = columns.pop("detail"), np.full(len(rows), _ROW_BYTES)
-    given = np.flatnonzero(details)
-    sizes[given] += np.fromiter(map(len, details[given]), np.intp) + 3
+    detailed = np.flatnonzero(given(details))
+    sizes[detailed] += np.fromiter(map(len, details[detailed]), np.intp) + 3
     filled, start = sizes.cumsum(), 0
     for index, end in enumerate(np.cumsum(np.bincount(shard)).tolist()):
         while start < end:

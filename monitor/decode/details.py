@@ -21,7 +21,7 @@ from monitor.times import HOUR
 
 LONGEST_ID = 128
 LONGEST_VALUE = 64
-_OUTCOMES = 64
+_OUTCOMES = 32
 """Of each label and hour. Only the join can tell which of them show a mistake."""
 
 
@@ -34,14 +34,14 @@ class Detailer:
 
     def predictions(self, rows: Selection, made: Predictions, profile: Codes, chosen: Mask) -> None:
         """Fills in `made.detail`. It has a row for each of `rows`, of which the `chosen` count."""
-        ids = made.id
+        ids, searched = made.id, self._searched.take(profile) if self._searched.any() else False
         if (anonymous := ids == NO_ID).any():
-            chosen = chosen & (~anonymous | self._searched.take(profile))
+            chosen = chosen & (~anonymous | searched)
             ids = np.where(anonymous, drawn_ids(made.ts, made.score), ids)
-        flagged = made.predicted > 0
-        drawn = chosen & (flagged | self._searched.take(profile))
-        wrong = chosen & ~anonymous & (made.label != NO_LABEL) & (made.label != made.predicted)
-        at = np.concatenate([np.flatnonzero(drawn), np.flatnonzero(wrong)])
+        drawn = np.flatnonzero(chosen & ((made.predicted > 0) | searched))
+        differs = (made.label != NO_LABEL) & (made.label != made.predicted)
+        wrong = np.flatnonzero(differs & chosen & ~anonymous)
+        at = np.concatenate([drawn, wrong])
         stratum = np.concatenate([made.predicted[drawn], made.label[wrong] + MISTAKES])
         room = self._room[profile.take(at), np.digitize(stratum, [1, MISTAKES])]
         if len(at):
@@ -53,8 +53,8 @@ class Detailer:
 
     def outcomes(self, rows: Selection, made: Outcomes, chosen: Mask) -> None:
         some = made if chosen.all() else made[chosen]
-        low = _lowest(some.id, some.model, some.ts, some.label, _OUTCOMES)
-        at = np.flatnonzero(low) if some is made else np.flatnonzero(chosen)[low]
+        at = np.flatnonzero(_lowest(some.id, some.model, some.ts, some.label, _OUTCOMES))
+        at = at if some is made else np.flatnonzero(chosen).take(at)
         made.detail[at] = encoded(_spelled(rows, at))
 
     def _contexts(self, rows: Selection, at: Rows, profile: Codes) -> list[Context | None]:
@@ -84,8 +84,11 @@ def _lowest(
         group += (hour - hour.min()) * (group.max() + 1)
     if model.min() != model.max():
         group += model * (group.max() + 1)
-    _, index, sizes = distinct(group)
-    low: Mask = (ids >> np.uint64(40)).view(np.intp) * sizes.take(index) < (5 * room + 160) << 22
+    if group.max() > 16 * len(group):
+        group = distinct(group)[1]
+    # About so many of its group are lower, in 2²⁴ths.
+    lower = (ids >> np.uint64(40)).view(np.intp) * np.bincount(group).take(group)
+    low: Mask = lower < (room + room // 4 + 40) << 24
     return low
 
 

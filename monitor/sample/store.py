@@ -20,7 +20,7 @@ from monitor.events import (
     Predictions,
 )
 from monitor.indexing import changes, distinct, places
-from monitor.sample.details import decoded
+from monitor.sample.details import decoded, given
 from monitor.sample.rows import NOTHING, CaseSample, Sampled
 from monitor.sample.strata import MISTAKES, room_of
 from monitor.times import DAY, HOUR, NEVER
@@ -57,9 +57,9 @@ class SampleStore:
 
     def add(self, batch: Batch, changed: Cases) -> None:
         """`changed` is what the join made of the batch."""
-        if offered := batch.predictions[batch.predictions.detail.astype(np.bool_)]:
+        if offered := batch.predictions[given(batch.predictions.detail)]:
             self._offer(offered)
-        if outcomes := batch.outcomes[batch.outcomes.detail.astype(np.bool_)]:
+        if outcomes := batch.outcomes[given(batch.outcomes.detail)]:
             self._outcomes.append(outcomes)
             self._waiting += len(outcomes)
         if changed:
@@ -151,15 +151,15 @@ class SampleStore:
         keys = _keys(latest)
         fresh = _find(keys, _keys(offered), offered.detail)
         spelled = _find(latest.id, outcomes.id, outcomes.detail)
-        entering = fresh.astype(np.bool_) | (spelled.astype(np.bool_) & _is_wrong(latest))
+        entering = given(fresh) | (given(spelled) & _is_wrong(latest))
         hours = {*_hours(latest.ts[entering]), *_hours(others.ts), *self._holding(latest)}
         held = self._rows_of(hours)
         held_keys, drawn = _keys(held), held.stratum < MISTAKES
         own = _first(_find(keys, held_keys[drawn], held.detail[drawn]), fresh)
         named = _first(own, _first(_find(keys, held_keys[~drawn], held.detail[~drawn]), spelled))
-        cases = replace(latest, detail=own)[stands & own.astype(np.bool_)]
+        cases = replace(latest, detail=own)[stands & given(own)]
         mistakes = replace(latest, stratum=latest.label + np.int16(MISTAKES), detail=named)
-        mistakes = mistakes[stands & named.astype(np.bool_) & _is_wrong(latest)]
+        mistakes = mistakes[stands & given(named) & _is_wrong(latest)]
         unchanged = held[~np.isin(held_keys, np.concatenate([keys, _keys(others)]))]
         self._put(hours, Sampled.concat([unchanged, cases, mistakes, others]))
 
@@ -268,7 +268,7 @@ def _find(wanted: NDArray[np.uint64], keys: NDArray[np.uint64], values: Details)
 
 
 def _first(some: Details, others: Details) -> Details:
-    return np.where(some.astype(np.bool_), some, others)
+    return np.where(given(some), some, others)
 
 
 def _is_wrong(rows: Sampled) -> NDArray[np.bool_]:

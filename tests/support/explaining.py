@@ -34,7 +34,7 @@ def settled(engine):
     """A snapshot in which no outcome is still to come."""
     engine.counted.watermarks.finish("m", cut_short=False)
     engine.ingest.advance(int(engine.counted.last_prediction.max()) + DAY)
-    return engine.evaluator.snapshot()
+    return engine.snapshot()
 
 
 def snapshot_of(columns, **settings):

@@ -1,6 +1,6 @@
 """What is known of each field's values: exactly for segments, and on the sample for all."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from monitor.indexing import places
 from monitor.sample.details import decoded
 from monitor.sample.rows import Sampled
 from monitor.sample.strata import MISTAKES
-from monitor.stats.arrays import Bools, Floats, Ints
+from monitor.stats.arrays import Floats, Ints
 from monitor.times import HOUR
 from monitor.watchlist import OTHER
 
@@ -79,11 +79,16 @@ class Drawn:
     seen: Seen
     weights: Floats
     unit: Floats
-    fields: list[tuple[Field, Ints]]
+    fields: dict[Field, Ints]
     """With each case's value."""
 
-    def table(self, field: Field, codes: Ints, among: Bools | bool = True) -> Floats:
-        return self.rates.table(self.seen, self.weights * among, codes, len(field.values))
+    def table(self, field: Field) -> Floats:
+        return self.rates.table(self.seen, self.weights, self.fields[field], len(field.values))
+
+    def within(self, field: Field, codes: Sequence[int]) -> "Drawn":
+        at = np.flatnonzero(np.isin(self.fields[field], codes))
+        fields = {one: own.take(at) for one, own in self.fields.items()}
+        return Drawn(self.rates, self.seen[at], self.weights.take(at, 2), self.unit, fields)
 
 
 def drawn(snapshot: Snapshot, name: str, spans: Spans, rates: Rates) -> Drawn | None:
@@ -99,10 +104,10 @@ def drawn(snapshot: Snapshot, name: str, spans: Spans, rates: Rates) -> Drawn | 
         return None
     rows = Sampled.concat(parts)
     seen = _seen(rows, stretch, np.ones(len(rows)), weight)
-    weights, during = rates.weights(seen, seen), stretch == len(spans) - 1
-    fields = [
+    weights, during = rates.weights(seen, seen), weight * (stretch == len(spans) - 1)
+    fields = dict(
         found for column in texts_of(snapshot, name, rows) for found in fields_of(*column, during)
-    ]
+    )
     return Drawn(rates, seen, weights, rates.unit(seen, weights), fields)
 
 

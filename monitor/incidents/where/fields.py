@@ -17,7 +17,7 @@ _FEW_NUMBERS = 12
 _RANGES = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Field:
     name: str
     values: Sequence[str]
@@ -47,14 +47,14 @@ class Field:
         ]
 
 
-def fields_of(name: str, texts: Sequence[str], during: Bools) -> Iterator[tuple[Field, Ints]]:
-    """With the code of each case. Only values that are common `during` the incident get their own.
+def fields_of(name: str, texts: Sequence[str], during: Floats) -> Iterator[tuple[Field, Ints]]:
+    """With the code of each case. `during` is its weight in the incident, or 0.
 
     Numbers may be amounts or names, so they are tried as both.
     """
     index: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
     codes, values = np.fromiter(map(index.__getitem__, texts), np.int64, len(texts)), list(index)
-    common = commonest(np.bincount(codes, during, len(values)))
+    common = commonest(np.bincount(codes, during > 0, len(values)))
     yield (
         Field(name, [MISSING, *(values[n] for n in common), ""]),
         recoded(common, len(values))[codes],
@@ -63,7 +63,8 @@ def fields_of(name: str, texts: Sequence[str], during: Bools) -> Iterator[tuple[
     if len(values) > _FEW_NUMBERS + 1:
         numbers = _numbers(values).take(codes)
         finite = np.isfinite(numbers)
-        if finite.sum() >= 0.9 * np.count_nonzero(codes) and (edges := _edges(numbers[finite])):
+        numeric = finite.sum() >= 0.9 * np.count_nonzero(codes)
+        if numeric and (edges := _edges(numbers[finite], during[finite] + 1e-9)):
             ranges = np.where(
                 finite, np.digitize(numbers, edges) + 1, (codes > 0) * (len(edges) + 2)
             )
@@ -100,15 +101,16 @@ def _number(text: str) -> float:
         return np.nan
 
 
-def _edges(numbers: Floats) -> list[float]:
+def _edges(numbers: Floats, weights: Floats) -> list[float]:
     """Near the deciles, with as few digits as keep them there.
 
-    >>> _edges(np.arange(1000.0) ** 2)[:3]
+    >>> _edges(np.arange(1000.0) ** 2, np.ones(1000))[:3]
     [10000.0, 40000.0, 90000.0]
     """
     shares = np.arange(1, _RANGES)[:, None] / _RANGES + [-0.02, 0, 0.02]
+    deciles = np.quantile(numbers, shares, method="inverted_cdf", weights=weights)
     edges = {
         next(edge for digits in range(1, 18) if low <= (edge := float(f"{at:.{digits}g}")) <= high)
-        for low, at, high in np.quantile(numbers, shares, method="nearest").tolist()
+        for low, at, high in deciles.tolist()
     }
     return sorted(edge for edge in edges if edge > numbers.min())

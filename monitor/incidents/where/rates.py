@@ -106,7 +106,7 @@ class Rates:
     def table(self, seen: Seen, weights: Floats, value: Ints | int = 0, values: int = 1) -> Floats:
         """As `stats.contrast` takes it, with a part for each value."""
         cell, size = seen.stretch * values + value, self.stretches * values
-        amounts = (weights * seen.count).reshape(2 * len(self.names), -1)
+        amounts = (weights * seen.count).reshape(2 * len(self.names), len(seen))
         sums = np.array([np.bincount(cell, one, size) for one in amounts], np.float64)
         return sums.reshape(len(self.names), 2, self.stretches, values)
 
