@@ -34,6 +34,8 @@ def explained(
         if other.model == incident.model and other.id != incident.id
     ]
     spans = spans_of(snapshot, model.name, judged, avoided)
+    if len(spans) < 2 and (incident.where or incident.confusion):
+        return incident  # It has outlasted the healthy time that these were found with.
     place = locate(snapshot, seen, spans)
     found = examples(snapshot, incident, (incident.start, end), place)
     return replace(

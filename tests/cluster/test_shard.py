@@ -15,6 +15,8 @@ from monitor.config import parse_config
 from monitor.decode.records import Records
 from monitor.engine import Engine
 from monitor.join import Join
+from monitor.sample.details import encoded
+from monitor.sample.strata import MISTAKES
 from monitor.times import DAY, HOUR, MINUTE
 from tests.support.joining import Out, P, batch_of
 
@@ -53,6 +55,21 @@ def stream(seed, hours):
     return [(arrivals[n], START + (n + 1) * 30 * MINUTE) for n in range(2 * hours)]
 
 
+def detailed(catalog, events):
+    batch = batch_of(catalog, events)
+    rows = batch.predictions
+    rows.detail[:] = encoded(rows.id.tolist(), [{"sdk": str(ts)} for ts in rows.ts])
+    rows.detail[rows.id == 0] = None
+    return batch
+
+
+def sample(counted):
+    """Of the last day, since shards let go of the rest a little later."""
+    rows = counted.sample.view().within(0, [(counted.clock - DAY, counted.clock)])
+    assert (rows.label >= 0).any()
+    return rows[rows.stratum < MISTAKES].to_bytes()
+
+
 class Rig:
     def __init__(self, catalog):
         self.catalog, self.board = catalog, Board("board")
@@ -61,7 +78,7 @@ class Rig:
         self.sum = Assembly(catalog, {}, self.board, leading=True)
 
     def send(self, events, clock):
-        for index, parcel in split(batch_of(self.catalog, events), SHARDS):
+        for index, parcel in split(detailed(self.catalog, events), SHARDS):
             self.logs[index].append(seal(parcel))
         for log in self.logs:
             log += [seal(Losses({"bad": 1}, {}, [])), seal(Tick(clock, clock))]
@@ -103,10 +120,10 @@ def buckets(store):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_shards_that_are_lost_at_any_point_add_up_to_one_engine(tmp_path, seed):
-    rng, catalog = random.Random(seed), catalog_of(tmp_path)
+    rng, catalog = random.Random(seed), catalog_of(tmp_path, context=["sdk"])
     rig, lone = Rig(catalog), Engine(catalog, Join(catalog))
     for events, clock in stream(seed, hours=60):
-        lone.ingest.add(batch_of(catalog, events))
+        lone.ingest.add(detailed(catalog, events))
         lone.advance(clock)
         rig.send(events, clock)
         for index in range(SHARDS):
@@ -141,6 +158,7 @@ def test_shards_that_are_lost_at_any_point_add_up_to_one_engine(tmp_path, seed):
     rig.board.start_over()
     newcomer.follow(rig.sum.store.fine_since, rig.sum.store.dropped_before)
     assert buckets(newcomer.store) == buckets(lone.counted.store)
+    assert sample(newcomer.counted) == sample(rig.sum.counted) == sample(lone.counted)
 
 
 def test_the_sum_stands_at_the_clock_of_the_slowest_shard(tmp_path):
