@@ -50,20 +50,18 @@ def place_of(snapshot: Snapshot, incidents: Sequence[Incident], focus: Reading) 
         return ()
     end = from_datetime(focus.end)
     start = from_datetime(focus.onset) if focus.onset else end - focus.length
-    own = [one for one in incidents if one.model == focus.model]
     episode = Incident(
         id="",
         model=focus.model,
         cause=focus.verdict,
         severity="ticket",
-        start=max(start, end - focus.length),
+        start=start,
         detected=end,
         class_=focus.class_,
         view=focus.view,
     )
-    # A change that is older than the window is held against the time before it began.
-    avoided = [(start, end), *((one.start, one.end or end) for one in own)]
-    spans = spans_of(snapshot, focus.model, (episode.start, end), avoided)
+    avoided = [(one.start, one.end or end) for one in incidents if one.model == focus.model]
+    spans = spans_of(snapshot, focus.model, (start, end), avoided)
     return parts_of(locate(snapshot, episode, spans))
 
 
