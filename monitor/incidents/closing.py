@@ -10,7 +10,7 @@ from monitor.config import Config
 from monitor.incidents.course import trace
 from monitor.incidents.describe import figures_of
 from monitor.incidents.incident import Ending, Incident
-from monitor.incidents.recovery import recovery
+from monitor.incidents.levels import recovery
 from monitor.incidents.signs import Kind
 from monitor.incidents.subject import Subject
 from monitor.times import DAY, NEVER
@@ -86,6 +86,8 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
     if turn < end and not subject.predictions(end - max(DAY, min(config.windows)), end):
         return Review(start, turn, "retired")
     sure = _SURE if watch.windows else _LIKELY
+    if incident.gradual and end - turn < DAY:
+        sure *= _SURE
     if began < turn < end:
         evidence, lingers = recovery(subject, began, turn, end, course.since if course else 0)
         clear = _clear_of_floors(snapshot, incident, turn, end)

@@ -8,15 +8,11 @@ from monitor.incidents.bins import BINS, Bins
 from monitor.incidents.signs import Kind
 from monitor.incidents.subject import Subject
 from monitor.stats.arrays import Floats, Ints, ratio
-from monitor.stats.episode import Timeline, find_episode, misfit, ramp_start
+from monitor.stats.episode import Timeline, find_episode, misfit
 from monitor.stats.usual import HOURS
-from monitor.times import DAY, HOUR
+from monitor.times import HOUR
 
 _FEW = 20
-_GRADUAL, _GRADUAL_IF_RESTLESS = 2 * DAY, 8 * DAY
-"""A change that takes longer than this to come on is a decay. Wander can mimic a short one."""
-
-
 _HEALTHY_BUCKETS = 144
 """Before a change, from which the level and the wander of that time are taken."""
 _BASELINE_CASES = 100
@@ -29,12 +25,11 @@ class Course(NamedTuple):
     start: int
     end: int
     """The end of the search, if it may be going on."""
-    ramp: int | None = None
-    """Where a gradual change set out."""
     shift: str | None = None
     """The kind of shift that fits clearly better than the other, if either does."""
     since: float = 0
     """The log likelihood ratio against the change, of the cases after its end."""
+    gradual: bool = False
 
 
 def trace(
@@ -76,15 +71,12 @@ def trace(
     (began, _), (ended, rest) = sharpened(first, -1), sharpened(stop, 1)
     if began >= ended:
         began, ended, rest = int(edges[first]), int(edges[stop]), 0
-    ramp = ramp_start(*contrast.fit(line), edges[:-1] / DAY)
-    gradual = _GRADUAL_IF_RESTLESS if subject.restless else _GRADUAL
-    slow = ramp is not None and end - edges[ramp] > gradual and end - began > gradual / 2
     expected = usual[edges[first:stop] // HOUR % HOURS] * counts[first:stop].sum(
         (1, 2), keepdims=True
     )
     shift = _kind_of_shift(counts[first:stop].sum(0), expected.sum(0))
     since = -float(rest + contrast.gains(line)[stop + 1 :].sum())
-    return Course(began, ended, int(edges[ramp]) if slow else None, shift, since)
+    return Course(began, ended, shift, since)
 
 
 def _by_hour(times: Ints, healthy: Floats, baseline: Floats) -> Floats:

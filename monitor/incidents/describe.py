@@ -41,10 +41,9 @@ def figures_of(
     subject = Subject.of(snapshot, incident, end)
     if not subject or (start := subject.countable(start)) >= end:
         return None
-    model, whole = subject.model, snapshot.models[incident.model]
-    if incident.segment[0]:
-        baselines = {era: (whole.baselines[era][0], *own) for era, own in model.baselines.items()}
-        model = replace(model, series=(whole.series[0], *model.series), baselines=baselines)
+    model = replace(snapshot.models[incident.model], breaks=())
     [block] = evaluate(snapshot, view, [model], [(end - start, end)])
-    rows = (row for row in block.rows() if bool(row["segment"]) == bool(incident.segment[0]))
-    return next((row for row in rows if row["class"] == incident.class_), None)
+    places = list(zip(block.segment, block.class_, strict=True))
+    if (own := (incident.segment, incident.class_)) not in places:
+        return None
+    return next(block.take([places.index(own)]).rows())

@@ -1,6 +1,7 @@
 """From a sign that no incident accounts for to an incident: a new one, or one that it joins."""
 
 from collections.abc import Sequence
+from itertools import permutations
 
 import numpy as np
 from msgspec import structs
@@ -9,18 +10,15 @@ from monitor.baselines.breaks import last_break
 from monitor.baselines.snapshot import Snapshot
 from monitor.incidents.course import Course, trace
 from monitor.incidents.incident import Incident, Severity
-from monitor.incidents.recovery import HIDING
+from monitor.incidents.levels import JOLT, LONGEST_RAMP, decay_start, hiding, jumped
 from monitor.incidents.signs import Kind, Sign
 from monitor.incidents.subject import Subject
 from monitor.stats.arrays import scale_odds
 from monitor.times import DAY, FOREVER
 
-_FIRST_REACH = 8 * DAY
-"""Long enough to tell a decay from a step."""
+_FIRST_REACH = 2 * DAY
 _PAUSE = 0.1
 """Of an incident's predictions. After fewer than that, the same change is the same incident."""
-_JOLT = 2
-"""The factor on the odds of an error by which a decay becomes a sudden change."""
 
 
 def kind_of(incident: Incident) -> Kind:
@@ -50,10 +48,17 @@ def locate(subject: Subject, sign: Sign) -> Course:
             course = trace(subject, start, sign.end, window, course.start)
         if course is None:
             return Course(min(max(start, window), sign.end - 1), sign.end)
-        began = course.start if course.ramp is None else course.ramp
-        if subject.countable(start) > sign.end - reach + DAY or began > start + reach / 4:
-            return course
+        if (
+            subject.countable(start) > sign.end - reach + reach / 8
+            or course.start > start + reach / 4
+        ):
+            break
         reach *= 4
+    if sign.kind in (Kind.MODEL, Kind.SEGMENT):
+        first = earliest(snapshot, sign, sign.end - course.start + LONGEST_RAMP)
+        if (began := decay_start(subject, first, course.start, course.end)) is not None:
+            return course._replace(start=began, gradual=True)
+    return course
 
 
 def accounts_for(incident: Incident, sign: Sign, since: int) -> bool:
@@ -63,31 +68,33 @@ def accounts_for(incident: Incident, sign: Sign, since: int) -> bool:
     return incident.overlaps(since, sign.end) and kind_of(incident) >= sign.kind and not overruled
 
 
-def joined(
-    subject: Subject, sign: Sign, course: Course, incidents: Sequence[Incident]
-) -> Incident | None:
-    """The incident that turns out to be this change: a lesser one with the same beginning, or one
-    that was closed too soon."""
+def begun(sign: Sign, course: Course, incidents: Sequence[Incident]) -> Incident | None:
+    """The lesser incident that turns out to have been the beginning of this change."""
     for one in sorted(incidents, key=lambda one: one.start, reverse=True):
-        kind, end = kind_of(one), FOREVER if one.end is None else one.end
-        vague = kind <= Kind.DOUBT or one.view == "live"
-        if one.overlaps(course.start, course.end):
-            halfway = (one.start + min(end, sign.end)) // 2
-            if one.view == "live" or course.start <= max(halfway, min(one.detected, end)):
+        end = min(one.end or FOREVER, sign.end)
+        alike = course.start <= max((one.start + end) // 2, min(one.detected, end))
+        if one.overlaps(course.start, course.end) and (alike or one.view == "live"):
+            return one
+    return None
+
+
+def paused(subject: Subject, start: int, incidents: Sequence[Incident]) -> Incident | None:
+    """The incident that was closed too soon, if a change from `start` is more of the same."""
+    for one in sorted(incidents, key=lambda one: one.start, reverse=True):
+        kind = kind_of(one)
+        vague = (kind <= Kind.DOUBT or one.view == "live") and kind < subject.kind
+        if one.end is not None and one.end <= start and (kind == subject.kind or vague):
+            if subject.restless and start - one.end < hiding(one.end - one.start):
                 return one
-        elif end <= course.start and (kind == sign.kind or (vague and kind < sign.kind)):
-            pause = subject.predictions(end, course.start)
-            hid = subject.restless and course.start - end < HIDING
-            if hid or pause <= _PAUSE * subject.predictions(one.start, end):
-                return one
+            pause = subject.predictions(one.end, start)
+            return one if pause <= _PAUSE * subject.predictions(one.start, one.end) else None
     return None
 
 
 def with_sign(incident: Incident, sign: Sign, course: Course) -> Incident:
     """Open, and with the sign's cause."""
-    start = course.start if course.ramp is None else course.ramp
+    start = course.start
     resumes = not incident.overlaps(start, course.end)
-    gradual = sign.kind in (Kind.MODEL, Kind.SEGMENT) and course.ramp is not None
     return structs.replace(
         incident,
         cause=(sign.kind == Kind.SHIFT and course.shift) or sign.cause,
@@ -95,22 +102,23 @@ def with_sign(incident: Incident, sign: Sign, course: Course) -> Incident:
         segment=sign.segment,
         view=sign.view,
         start=min(incident.start, start) if resumes else start,
-        gradual=gradual or (resumes and incident.gradual),
+        gradual=course.gradual or (resumes and incident.gradual),
         end=None,
         closed=None,
         ending=None,
     )
 
 
-def jolted(signs: Sequence[Sign]) -> bool:
-    """Whether a window is surely far worse than a longer one, as no slow decay makes it."""
-    own = [sign for sign in signs if sign.kind == Kind.MODEL]
-    for short in own:
-        for long in (
-            one for one in own if one.class_ == short.class_ and one.window > short.window
-        ):
-            (_, _, recall), (_, fpr, _) = short.rates
-            usual_recall, usual_fpr = (np.array(rate[0]) for rate in long.rates)
-            if recall < scale_odds(usual_recall, 1 / _JOLT) or fpr > scale_odds(usual_fpr, _JOLT):
-                return True
-    return False
+def jolt(snapshot: Snapshot, signs: Sequence[Sign]) -> int | None:
+    """Where a window begins that is suddenly far worse, as no slow decay makes it."""
+    for short, long in permutations((sign for sign in signs if sign.kind == Kind.MODEL), 2):
+        if short.class_ != long.class_ or short.window >= long.window:
+            continue
+        (_, _, recall), (_, fpr, _) = short.rates
+        usual_recall, usual_fpr = (np.array(rate[0]) for rate in long.rates)
+        # The readings' own bounds spare most windows the proper test.
+        if recall < scale_odds(usual_recall, 1 / JOLT) or fpr > scale_odds(usual_fpr, JOLT):
+            subject, start = Subject.of(snapshot, short, short.end), short.end - short.window
+            if subject and jumped(subject, start, short.end):
+                return start
+    return None

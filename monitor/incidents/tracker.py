@@ -19,7 +19,7 @@ from monitor.incidents.opening import kind_of, severity
 from monitor.incidents.signs import Kind, Sign, signs_of
 from monitor.incidents.subject import Subject
 from monitor.outcomes.watermarks import VIEWS, View
-from monitor.times import DAY, NEVER, floor_to
+from monitor.times import DAY, FOREVER, NEVER, floor_to
 
 _GROWTH = 1.25
 """An open incident is described anew each time that it has grown by this factor."""
@@ -116,7 +116,12 @@ class Tracker:
             if entry.terms == _terms(now, entry.incident)
             and entry.incident.start >= subject.era.start
         ]
-        one = opening.joined(subject, sign, course, alike) or Incident(
+        lesser = opening.begun(sign, course, alike)
+        former = opening.paused(subject, min(course.start, lesser.start if lesser else FOREVER), alike)
+        if former and lesser:
+            self._log.remove(lesser.id)
+            self._watches.pop(lesser.id, None)
+        one = former or lesser or Incident(
             # By the step, so that one found again after a crash, or by a twin, is the same alert.
             id=self._log.new_id(now.model, floor_to(now.clock, now.snapshot.config.step)),
             model=now.model,
@@ -143,8 +148,8 @@ class Tracker:
         watch.note(sorted({sign.window for sign in signs if _shows(sign, one)}), end)
         if any(span.start < end <= span.end for span in snapshot.config.model(one.model).exclude):
             watch.shown = end
-        if one.gradual and opening.jolted(signs):
-            one, watch.phase = structs.replace(one, gradual=False), end - min(watch.windows or [0])
+        if one.gradual and (since := opening.jolt(snapshot, signs)):
+            one, watch.phase = structs.replace(one, gradual=False), since
 
         found = overtaken(snapshot, one, end)
         if entry.terms != _terms(now, one):

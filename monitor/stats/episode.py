@@ -117,20 +117,21 @@ def find_episode(line: Timeline, healthy: Timeline, reaches: int = 0) -> Episode
     return max(found, key=lambda episode: episode.gain)
 
 
-def ramp_start(shown: Floats, information: Floats, times: Floats) -> int | None:
-    """The stretch from which a steady climb fits clearly better than any step; else None."""
+def ramp_start(shown: Floats, information: Floats, edges: Floats) -> int | None:
+    """The stretch from which a steady climb fits clearly better than any step; else None.
 
-    def later(values: Floats) -> Floats:
-        return np.cumsum(values[::-1])[::-1]
+    Each stretch has a level, which is `shown` over `information`.
 
+    >>> edges, sure = np.arange(7.0), np.full(6, 100.0)
+    >>> [ramp_start(sure * y, sure, edges) for y in ([0, 0, 1, 3, 5, 7], [0, 0, 0, 4, 4, 4])]
+    [2, None]
+    """
+    climbs = ((edges[1:] + edges[:-1]) / 2 - edges[:-1, None]).clip(0)
     # Weighted least squares through the origin, for every start at once.
-    times, size = times - times[-1], later(information)
-    step = ratio(later(shown).clip(0) ** 2, size, 0)
-    climb = (later(shown * times) - times * later(shown)).clip(0)
-    spread = (
-        later(information * times**2) - 2 * times * later(information * times) + times**2 * size
+    ramp, step = (
+        ratio((shapes @ shown).clip(0) ** 2, shapes**2 @ information, 0)
+        for shapes in (climbs, np.sign(climbs))
     )
-    ramp = np.where(spread > 1e-9, ratio(climb**2, spread, 0), 0)
     left = ratio(shown**2, information, 0).sum() - ramp.max()
     noise = max(left / max((information > 0).sum() - 2, 1), 1)
     return int(ramp.argmax()) if ramp.max() > step.max() + noise else None

@@ -1,0 +1,124 @@
+"""How far a change has gone in other spans of time, allowing for the stream's own wander."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.baselines.compare import Compared, Predicted, hour_spans
+from monitor.incidents.signs import Kind
+from monitor.incidents.subject import Subject
+from monitor.outcomes.batch import Window
+from monitor.outcomes.observe import observe
+from monitor.stats.arrays import Bools, Floats, ratio
+from monitor.stats.confusion import reported
+from monitor.stats.drift import DOUBT
+from monitor.stats.episode import ramp_start
+from monitor.stats.signals import Signal, Signals
+from monitor.times import DAY, HOUR
+
+LONGEST_RAMP = 28 * DAY
+_GRADUAL = 2 * DAY
+"""A change that takes longer than this to come on is a decay."""
+JOLT = 2
+"""The factor on the odds of an error by which a decay becomes a sudden change."""
+_JOLT_Z = 6
+_TRUST = 3
+_OF_THE_MODEL = np.isin(
+    list(Signal),
+    [Signal.RECALL, Signal.FPR, Signal.ODDS_RATIO, Signal.LEVEL, Signal.AUC, Signal.RANKING],
+)
+
+
+class Recovery(NamedTuple):
+    evidence: float
+    """The log likelihood ratio of the usual level against the incident's."""
+    lingers: bool
+    """Whether some of the change is surely left."""
+
+
+class _Levels(NamedTuple):
+    """By span and Signal."""
+
+    excess: Floats
+    z: Floats
+    information: Floats
+    """The inverse of the variance that chance and wander give; 0 where nothing is known."""
+
+    def moved(self, span: int, kind: Kind) -> Bools:
+        """The signals that show the change."""
+        z = np.abs(self.z[span]) * (self.information[span] > 0)
+        moved: Bools = z > min(DOUBT, 0.9 * z.max())
+        # A prior shift that outlasts a model change must not keep it open.
+        own = moved & _OF_THE_MODEL
+        return own if kind in (Kind.MODEL, Kind.SEGMENT) and own.any() else moved
+
+
+def hiding(age: int) -> int:
+    """Where scores wander, a fault can hide for a morning, and a lasting one for days."""
+    return min(max(age // 3, 12 * HOUR), 3 * DAY)
+
+
+def recovery(subject: Subject, start: int, turn: int, end: int, traced: float = 0) -> Recovery:
+    """Compares the time from `turn` with that before it.
+
+    `traced` is the evidence of the scores' whole table, which takes the hours as independent.
+    """
+    levels = _levels(subject, [min(subject.countable(start), turn - 1), turn, end])
+    (during, after), moved = levels.excess, levels.moved(0, subject.kind)
+    left = (after * np.sign(during)).clip(0)
+    matters = left > np.log1p(subject.snapshot.config.tolerance) * Signal.units() / 2
+    power = during**2 * levels.information[1] * moved
+    # The signal that can tell best is chosen without a look at what it says.
+    best = int(power.argmax())
+    evidence = power[best] * (0.5 - left[best] / abs(during[best])) if power[best] else 0
+    evidence = max(evidence, min(traced / _TRUST, evidence * _TRUST))
+    if subject.restless:
+        evidence *= min((end - turn) / hiding(turn - start), 1)
+    return Recovery(float(evidence), bool((moved & matters & (np.abs(levels.z[1]) > DOUBT)).any()))
+
+
+def decay_start(subject: Subject, earliest: int, start: int, end: int) -> int | None:
+    """Where a slow decay set out, if that fits the days better than a step at `start` does."""
+    if end - (earliest := subject.countable(earliest)) <= _GRADUAL:
+        return None
+    days = (subject.countable(t) for t in range(start - LONGEST_RAMP, end - DAY // 2, DAY))
+    edges = np.unique([t for t in (start, *days) if earliest <= t < end] + [end])
+    levels = _levels(subject, edges.tolist())
+    since = edges[:-1] >= start
+    weights = levels.information[since]
+    level = ratio((levels.excess[since] * weights).sum(0), weights.sum(0), 0)
+    power = level**2 * weights.sum(0)
+    best = int((power * _OF_THE_MODEL if (power * _OF_THE_MODEL).any() else power).argmax())
+    information = levels.information[:, best]
+    shown = levels.excess[:, best] * np.sign(level[best]) * information
+    first = ramp_start(shown, information, edges / DAY)
+    return int(edges[first]) if first is not None and end - edges[first] > _GRADUAL else None
+
+
+def jumped(subject: Subject, start: int, end: int) -> bool:
+    """Whether the span is surely far worse than the day before it."""
+    levels = _levels(subject, [min(subject.countable(start - DAY), start - 1), start, end])
+    before, now = levels.excess * np.sign(levels.excess[1])
+    error = np.sqrt(ratio(1, levels.information, np.inf).sum(0))
+    far = now - before > np.maximum(_JOLT_Z * error, np.log(JOLT) * Signal.units())
+    return bool((far & _OF_THE_MODEL).any())
+
+
+def _levels(subject: Subject, edges: Sequence[int]) -> _Levels:
+    batch, stack = subject.batch, subject.stack(edges[0])
+    windows = [Window(end - start, start, end) for start, end in pairwise(edges)]
+    fair = np.ones(len(windows), bool)
+    if subject.view == "live":
+        predicted = Predicted(stack, batch, windows, batch.totals(windows, "by_score"))
+        signals = Signals.of(predicted.distances(), predicted.reference.dispersion.bursts)
+    else:
+        observed = observe(batch, subject.view, windows, stack.expected)
+        signals, fair = Compared(stack, batch, windows, observed).signals(), ~observed.too_soon
+    departure = stack.usual.departure(signals, hour_spans(windows))
+    own = slice(None), reported(batch.classes).tolist().index(subject.class_)
+    information = np.nan_to_num(ratio(1, (signals.variance + departure.wander**2)[own], 0))
+    return _Levels(
+        *(a * fair[:, None] for a in (departure.excess[own], departure.z[own], information))
+    )
