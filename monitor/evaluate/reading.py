@@ -1,8 +1,8 @@
 """What the monitor says: readings, as columns and as JSON."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +73,17 @@ class Readings:
     notes: Notes
     below: NDArray[np.bool_]
     """Rows × FLOORS: whether the time that was judged lies surely below it."""
+
+    def take(self, rows: Sequence[int]) -> Self:
+        columns: dict[str, Any] = {
+            name: column[list(rows)]
+            if isinstance(column, np.ndarray)
+            else [column[r] for r in rows]
+            for name, column in vars(self).items()
+            if isinstance(column, np.ndarray | list)
+        }
+        notes = {new: self.notes[old] for new, old in enumerate(rows) if old in self.notes}
+        return replace(self, **columns, notes=notes)
 
     def rows(self) -> Iterator[dict[str, Any]]:
         window, end = format_duration(self.window), format_time(self.end)

@@ -1,5 +1,6 @@
 """When a change began and ended, from the cases' scores and outcomes over time."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _HEALTHY_BUCKETS = 144
 """Before a change, from which the level and the wander of that time are taken."""
 _BASELINE_CASES = 100
 """What the baseline counts for beside those."""
+_BRIEF = 2
 _NEAR_HOURS = 2
 _CLEARLY = 3
 
@@ -52,10 +54,17 @@ def trace(
         return Timeline.of(grouped(counts), grouped(usual)[times // HOUR % HOURS])
 
     line, size = timeline(edges[:-1], counts), len(counts)
-    past = min(max(int(edges.searchsorted(reaches, side="right")) - 1, 0), size - 1)
-    first, stop, gain, contrast = find_episode(line, timeline(times, healthy), past)
+    first, stop, gain, contrast = find_episode(
+        line, timeline(times, healthy), _place(edges, reaches)
+    )
     if gain <= 0:
         return None
+
+    if stop - first <= _BRIEF and edges[low := max(first - 1, 0)] >= history.fine_since:
+        # Whole buckets dilute so brief a change.
+        steps, fine = bins.over_time(int(edges[low]), int(edges[min(stop + 1, size)]), history.step)
+        brief = find_episode(timeline(steps[:-1], fine), line[:0], _place(steps, reaches))
+        contrast = replace(contrast, tilt=brief.contrast.tilt)
 
     def sharpened(place: int, sign: int) -> tuple[int, float]:
         """To the step, within the buckets on both sides; and the gain from there to their end."""
@@ -77,6 +86,11 @@ def trace(
     shift = _kind_of_shift(counts[first:stop].sum(0), expected.sum(0))
     since = -float(rest + contrast.gains(line)[stop + 1 :].sum())
     return Course(began, ended, shift, since)
+
+
+def _place(edges: Ints, time: int) -> int:
+    """The stretch that holds the time, or else the nearest."""
+    return int(edges[1:-1].searchsorted(time, side="right"))
 
 
 def _by_hour(times: Ints, healthy: Floats, baseline: Floats) -> Floats:

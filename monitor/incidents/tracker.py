@@ -117,20 +117,26 @@ class Tracker:
             and entry.incident.start >= subject.era.start
         ]
         lesser = opening.begun(sign, course, alike)
-        former = opening.paused(subject, min(course.start, lesser.start if lesser else FOREVER), alike)
+        former = opening.paused(
+            subject, min(course.start, lesser.start if lesser else FOREVER), alike
+        )
         if former and lesser:
             self._log.remove(lesser.id)
             self._watches.pop(lesser.id, None)
-        one = former or lesser or Incident(
-            # By the step, so that one found again after a crash, or by a twin, is the same alert.
-            id=self._log.new_id(now.model, floor_to(now.clock, now.snapshot.config.step)),
-            model=now.model,
-            cause=sign.cause,
-            severity="ticket",
-            start=course.start,
-            detected=now.clock,
-            class_=sign.class_,
-            view=sign.view,
+        one = (
+            former
+            or lesser
+            or Incident(
+                # By the step, so that one found again after a crash is the same alert.
+                id=self._log.new_id(now.model, floor_to(now.clock, now.snapshot.config.step)),
+                model=now.model,
+                cause=sign.cause,
+                severity="ticket",
+                start=course.start,
+                detected=now.clock,
+                class_=sign.class_,
+                view=sign.view,
+            )
         )
         resumed = not one.overlaps(course.start, course.end)
         one = opening.with_sign(one, sign, course)
@@ -151,18 +157,19 @@ class Tracker:
         if one.gradual and (since := opening.jolt(snapshot, signs)):
             one, watch.phase = structs.replace(one, gradual=False), since
 
+        grown = end - one.start > _GROWTH * (watch.described - one.start)
         found = overtaken(snapshot, one, end)
         if entry.terms != _terms(now, one):
             found = Review(one.start, end, "settings")
         elif self._did_no_harm(snapshot, one):
             found = Review(one.start, end, "harmless")
-        elif not found and watch.is_due(snapshot.config, end):
+        elif not found and (grown or watch.is_due(snapshot.config, end)):
             found = review(snapshot, one, watch, end)
         if found and (found.start, found.cause or one.cause) != (one.start, one.cause):
             one = structs.replace(one, start=found.start, cause=found.cause or one.cause)
         if found and found.end is not None:
             self._close(now, entry, one, found)
-        elif one is not entry.incident or end - one.start > _GROWTH * (watch.described - one.start):
+        elif one is not entry.incident or grown:
             watch.described = end
             self._update(now, self._describe(snapshot, one, end))
 

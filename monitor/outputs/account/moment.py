@@ -50,7 +50,7 @@ def readings_at(report: Report, name: str, at: int | None) -> list[Readings]:
         return []
     if at is None:
         return [
-            take(block, [row for row, one in enumerate(block.model) if one == name])
+            block.take([row for row, one in enumerate(block.model) if one == name])
             for block in report.readings
             if name in block.model
         ]
@@ -112,16 +112,6 @@ def whole_only(model: Model) -> Model:
     """Without its segments, which makes it far cheaper to evaluate."""
     baselines = {era: all_[:1] for era, all_ in model.baselines.items()}
     return replace(model, series=model.series[:1], baselines=baselines)
-
-
-def take(block: Readings, rows: Sequence[int]) -> Readings:
-    columns = {
-        name: column[list(rows)] if isinstance(column, np.ndarray) else [column[r] for r in rows]
-        for name, column in vars(block).items()
-        if isinstance(column, np.ndarray | list)
-    }
-    notes = {new: block.notes[old] for new, old in enumerate(rows) if old in block.notes}
-    return replace(block, **columns, notes=notes)  # type: ignore[arg-type]
 
 
 def documents(blocks: Iterable[Readings]) -> list[Reading]:

@@ -10,7 +10,7 @@ from monitor.evaluate.reading import VERDICTS, Readings
 from monitor.outcomes.watermarks import View
 from monitor.outputs.account.answers import CONDITIONS, Overview, Sparkline, Status, Summary
 from monitor.outputs.account.focus import Level, harmed_segments, most_telling, urgency
-from monitor.outputs.account.moment import documents, snapshot_of, take
+from monitor.outputs.account.moment import documents, snapshot_of
 from monitor.outputs.account.schema import Reading
 from monitor.outputs.account.standing import gravest, status_of
 from monitor.outputs.account.story import Situation, plain_figures
@@ -82,7 +82,7 @@ def _of_note(block: Readings) -> Readings:
         whole = not block.segment[row][0]
         if not block.average[row] and (whole or found[row]):
             kept[block.model[row], whole].append(row)
-    return take(block, [row for rows in kept.values() for row in rows[:_MOST_CLASSES]])
+    return block.take([row for rows in kept.values() for row in rows[:_MOST_CLASSES]])
 
 
 def _urgency(summary: Summary) -> tuple[float, ...]:

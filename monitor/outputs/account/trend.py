@@ -3,7 +3,7 @@
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config import Config
 from monitor.outcomes.watermarks import View
-from monitor.outputs.account.moment import afresh, documents, take, whole_only
+from monitor.outputs.account.moment import afresh, documents, whole_only
 from monitor.outputs.account.schema import Reading
 from monitor.times import DAY, HOUR, ceil_to, from_datetime
 
@@ -86,7 +86,7 @@ def _points(
     model, own = model if segment else whole_only(model), (class_, (field, value))
     blocks = afresh(snapshot, model, view, [length], ends, onsets=False)
     points = documents(
-        take(block, [row])
+        block.take([row])
         for block in blocks
         for row, names in enumerate(zip(block.class_, block.segment, strict=True))
         if names == own

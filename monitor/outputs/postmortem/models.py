@@ -7,7 +7,6 @@ from itertools import pairwise
 from monitor.config import Config
 from monitor.evaluate.reading import VERDICTS, Readings
 from monitor.outcomes.watermarks import View
-from monitor.outputs.account.moment import take
 from monitor.times import NEVER
 
 _MOST_POINTS = 150
@@ -26,7 +25,7 @@ class Course:
 
     def add(self, block: Readings, row: int) -> None:
         if not self.points or block.end >= self.points[-1].end + self.spacing:
-            self.points.append(take(block, [row]))
+            self.points.append(block.take([row]))
         if len(self.points) > _MOST_POINTS:
             self.spacing = 2 * min(b.end - a.end for a, b in pairwise(self.points))
             del self.points[1::2]

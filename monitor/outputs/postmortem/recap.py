@@ -8,7 +8,7 @@ from monitor.baselines.attempts import Attempt
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config import ModelConfig
 from monitor.outcomes.watermarks import VIEWS
-from monitor.outputs.account.moment import documents, take
+from monitor.outputs.account.moment import documents
 from monitor.outputs.account.schema import Reading
 from monitor.outputs.account.words import bounded, moment, percent, ratio, sentences, when
 from monitor.outputs.incidents.schema import IncidentAccount, IncidentFacts
@@ -49,7 +49,7 @@ def recap(
         reading
         for view in VIEWS
         if view in followed.latest
-        for reading in documents([take(followed.latest[view][0], [followed.latest[view][1]])])
+        for reading in documents([followed.latest[view][0].take([followed.latest[view][1]])])
     ]
     reading = next((one for one in latest if one.precision and one.view != "live"), None)
     lacking = _no_baseline(model, attempts if last else {})
