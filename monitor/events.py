@@ -19,6 +19,8 @@ RETRACTED = 0
 ON_TIME = NEVER
 """The `ts` of an outcome in a file that gives it none. The file source dates it."""
 MAX_SEGMENT_FIELDS = 4
+VERSION, SHADOW = "(version)", "(shadow)"
+"""A version is counted like a segment under one of these fields, as it is served or not."""
 SLOW = 1021
 """Added to the label of a case, of two classes, whose outcome came later than it should."""
 UNCOUNTED = 0xFFFF
