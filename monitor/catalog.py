@@ -156,6 +156,17 @@ class Catalog:
         """By row. Negative where the value is counted under OTHER."""
         return self.watchlist.codes(field, values, index, models, tally=True)
 
+    def version_codes(
+        self,
+        field: str,
+        values: Sequence[str],
+        index: Positions,
+        models: Positions,
+        ts: NDArray[np.int64],
+    ) -> Positions:
+        """Likewise, for VERSION or SHADOW."""
+        return self.segment_codes(field, values, index, models)
+
     def active_names(self) -> set[str]:
         return {self.models[code] for code in self._roles["active"]}
 

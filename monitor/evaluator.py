@@ -19,6 +19,7 @@ from monitor.counts.cells import model_of, segment_of, series_of
 from monitor.evaluate import evaluate
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
+from monitor.events import VERSION_FIELDS
 from monitor.incidents.log import IncidentLog
 from monitor.incidents.tracker import Tracker
 from monitor.outcomes.watermarks import VIEWS, View, settle_of
@@ -277,12 +278,20 @@ class Evaluator:
         return since
 
     def _shown_series(self) -> dict[int, tuple[int, ...]]:
-        """By model: the whole, then its segments in the fields that the config still lists."""
+        """By model: the whole, its versions, and its segments in the fields still listed."""
         counted, catalog, grouped = self._counted, self._counted.catalog, defaultdict(list)
         for series in sorted(counted.store.first_seen):
             model, segment = model_of(series), segment_of(series)
             if (model, segment) in catalog.watchlist.displaced:
                 self.learner.attempts.pop(series, None)
-            elif not segment or catalog.segments[segment][0] in catalog.settings(model).segments:
+            elif not segment or catalog.segments[segment][0] in (
+                *VERSION_FIELDS,
+                *catalog.settings(model).segments,
+            ):
                 grouped[model].append(series)
-        return {model: tuple(own) for model, own in grouped.items() if model not in counted.shelved}
+        # A model that has only shadows so far has no whole to show them beside.
+        return {
+            model: tuple(own)
+            for model, own in grouped.items()
+            if model not in counted.shelved and own[0] == series_of(model)
+        }

@@ -21,6 +21,7 @@ ON_TIME = NEVER
 MAX_SEGMENT_FIELDS = 4
 VERSION, SHADOW = "(version)", "(shadow)"
 """A version is counted like a segment under one of these fields, as it is served or not."""
+VERSION_FIELDS = VERSION, SHADOW
 SLOW = 1021
 """Added to the label of a case, of two classes, whose outcome came later than it should."""
 UNCOUNTED = 0xFFFF
@@ -67,10 +68,18 @@ class Predictions(Columns):
     """Catalog codes or NO_SEGMENT, with `Catalog.segment_width` to a row."""
     label: NDArray[np.int16]
     """The class index of an outcome on the same row, or NO_LABEL."""
+    version: NDArray[np.uint16] = _LEFT_OUT
+    """The catalog's code of a value of VERSION or SHADOW, or NO_SEGMENT."""
+    shadow: NDArray[np.bool_] = _LEFT_OUT
+    """It was not served, and counts only under its version."""
     detail: Details = _LEFT_OUT
 
     def __post_init__(self) -> None:
-        vars(self).update(detail=_details(self))
+        _fill(self, version=np.uint16, shadow=np.bool_, detail=object)
+
+    @property
+    def served(self) -> Self:
+        return self[~self.shadow] if self.shadow.any() else self
 
     @classmethod
     def empty(cls, segment_width: int) -> Self:
@@ -96,7 +105,7 @@ class Outcomes(Columns):
     detail: Details = _LEFT_OUT
 
     def __post_init__(self) -> None:
-        vars(self).update(detail=_details(self))
+        _fill(self, detail=object)
 
     @classmethod
     def empty(cls) -> Self:
@@ -104,8 +113,11 @@ class Outcomes(Columns):
         return cls(np.empty(0, np.uint64), codes, np.empty(0, np.int64), codes)
 
 
-def _details(rows: Predictions | Outcomes) -> Details:
-    return np.empty(len(rows.id), object) if rows.detail is _LEFT_OUT else rows.detail
+def _fill(rows: Columns, **kinds: type) -> None:
+    """A column that was left out holds zeros, or None."""
+    for name, kind in kinds.items():
+        if vars(rows)[name] is _LEFT_OUT:
+            vars(rows)[name] = (np.empty if kind is object else np.zeros)(len(rows), kind)
 
 
 @dataclass(frozen=True)
@@ -152,3 +164,12 @@ class Cases(Columns):
     weight: NDArray[np.int64]
     """+1 to count the case, −1 to take it back."""
     id: NDArray[np.uint64]
+    version: NDArray[np.uint16] = _LEFT_OUT
+    shadow: NDArray[np.bool_] = _LEFT_OUT
+
+    def __post_init__(self) -> None:
+        _fill(self, version=np.uint16, shadow=np.bool_)
+
+    @property
+    def served(self) -> Self:
+        return self[~self.shadow] if self.shadow.any() else self

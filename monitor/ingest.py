@@ -38,14 +38,15 @@ class Ingest:
         predictions, outcomes = batch.predictions, batch.outcomes
         changed = self._kept(self.join.add(batch, counted.clock))
         counted.store.add(self._lateness.marked(changed))
-        counted.sample.add(batch, changed)
+        served = predictions.served
+        counted.sample.add(replace(batch, predictions=served), changed.served)
         if self.join.stragglers:
             counted.store.add(self._lateness.uncounted(self.join.stragglers))
         for events in self.join.expired:
             counted.missed.add(events[events.ts >= counted.clock - counted.config.history])
         earliest = min(predictions.ts.min(initial=FOREVER), outcomes.ts.min(initial=FOREVER))
         counted.backfills += bool(earliest < counted.clock - counted.config.grace)
-        np.maximum.at(counted.last_prediction, predictions.model, predictions.ts)
+        np.maximum.at(counted.last_prediction, served.model, served.ts)
         self._hear(predictions, max(counted.clock, batch.written_at))
         self._hear(outcomes, max(counted.clock, batch.written_at))
         inline = predictions.ts[predictions.label != NO_LABEL]

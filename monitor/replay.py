@@ -117,14 +117,15 @@ class Replay:
         return FOREVER
 
     def _newcomer(self, ahead: Predictions, outcomes: Outcomes) -> int:
-        """When a new model or segment comes, or the first outcome."""
+        """When a new model, version or segment comes, or the first outcome."""
         ahead = ahead[: ahead.ts.searchsorted(self._stop)]
         if self._recoder and len(self._known) < ROWS:
             ahead = self._recoder.ahead(ahead)
         model, new = ahead.model.astype(np.int32), (ahead.label != NO_LABEL) & (not self._heard)
         if len(self._known) < ROWS:  # With more, every pass is one end.
-            for segment in (NO_SEGMENT, *ahead.segments.T):
-                new |= ~np.isin(series_of(model, segment), self._known)
+            for segment in (NO_SEGMENT, ahead.version, *ahead.segments.T):
+                counted = ~ahead.shadow | (segment != NO_SEGMENT)
+                new |= counted & ~np.isin(series_of(model, segment), self._known)
         return int(min([*ahead.ts[new][:1], *outcomes.ts[: 0 if self._heard else 1], FOREVER]))
 
     def _last_end(self) -> int:

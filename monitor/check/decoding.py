@@ -15,7 +15,7 @@ from monitor.times import HOUR, NEVER, format_time
 
 _WRONG_MAPPING = 0.2
 """The share of rejects from which the config is at fault, rather than some of the events."""
-_ONLY_IN_PART = ("bad_score", "no_scale", "segment_overflow")
+_ONLY_IN_PART = ("bad_score", "no_scale", "segment_overflow", "bad_version", "version_overflow")
 _SHOWN = 600
 
 

@@ -16,7 +16,7 @@ from monitor.sample.details import given, packed, unpacked
 from monitor.times import FOREVER, NEVER
 
 C = TypeVar("C", Predictions, Outcomes)
-_ROW_BYTES = 42
+_ROW_BYTES = 45
 """The widest row without its detail, and some room for the rest of a record."""
 
 
@@ -112,10 +112,15 @@ def _joined(empty: C, parts: Sequence[Mapping[str, memoryview]]) -> C:
     columns: list[NDArray[Any]] = []
     *numbers, _ = vars(empty).items()
     for name, like in numbers:
-        flat = np.frombuffer(b"".join(part[name] for part in parts), _little(like).dtype)
+        flat = np.frombuffer(b"".join(_column(p, name, like) for p in parts), _little(like).dtype)
         columns.append(flat.reshape(len(columns[0]), *like.shape[1:]) if columns else flat)
     columns.append(np.concatenate([_details(part) for part in parts]))
     return type(empty)(*columns)
+
+
+def _column(part: Mapping[str, memoryview], name: str, like: NDArray[Any]) -> memoryview | bytes:
+    """Format 1 had no versions."""
+    return part[name] if name in part else bytes(part["id"].nbytes // 8 * like.itemsize)
 
 
 def _details(part: Mapping[str, memoryview]) -> Details:

@@ -82,6 +82,10 @@ class Fields(Section):
     """A number, or a vector with a score for each class."""
     label: Source = "label"
     """A class, or a one-hot vector."""
+    version: Source = "model_version"
+    """The version of the model that made the prediction."""
+    shadow: Source = "shadow"
+    """True where the prediction was made but not acted on."""
     output: Source | None = None
     """A model's raw output, which may be a class, a score or a vector of scores."""
     rows: Source | None = None

@@ -27,19 +27,23 @@ def by_bucket(cases: Cases, span: int) -> Iterator[tuple[int, Cases]]:
 
 
 def count(cases: Cases, begin: int, step: int) -> Iterator[Bucket]:
-    """The cells of one bucket's cases: their model's, their segments' and their delay's."""
+    """The cells of one bucket's cases: their model's, version's, segments' and delay's."""
     slot, counted = ((cases.ts - begin) // step).astype(np.uint8), cases.band != UNCOUNTED
     kind: Fields = {MODEL: cases.model, PREDICTED: cases.predicted}
     timed: Fields = {LABEL: cases.label + 1, SLOT: slot}
-    back = cases.weight < 0
-    yield from _count(kind | timed | {BAND: cases.band}, back, counted)
+    back, served = cases.weight < 0, ~cases.shadow
+    fine = kind | timed | {BAND: cases.band}
+    yield from _count(fine, back, counted & served)
+    if cases.version.any():
+        versioned = counted & (cases.version != NO_SEGMENT)
+        yield from _count(fine | {SEGMENT: cases.version}, back, versioned)
     if cases.segments.size:
         coarse = kind | timed | {BAND: coarsen(cases.band * counted)}
         for segment in cases.segments.T:
-            yield from _count(coarse | {SEGMENT: segment}, back, segment != NO_SEGMENT)
+            yield from _count(coarse | {SEGMENT: segment}, back, served & (segment != NO_SEGMENT))
     label = cases.label - (counted & (cases.label >= SLOW)) * np.int16(SLOW)
     delayed: Fields = {LABEL: label + 1, BAND: delay_band(cases.delay)}
-    for delays in _count(kind | delayed, back, cases.label != NO_LABEL):
+    for delays in _count(kind | delayed, back, served & (cases.label != NO_LABEL)):
         yield Bucket(delays.keys | SEGMENT.put(DELAYS), delays.counts)
 
 

@@ -19,6 +19,7 @@ from monitor.decode.ids import hash_ids
 from monitor.decode.names import BLANK, UNKNOWN, Codes, Labels, Models, tally
 from monitor.decode.select import Selection, Selector, unwrap
 from monitor.decode.timestamps import AMBIGUOUS_TIME, NO_TIME, TimeReader
+from monitor.decode.versions import Versions
 from monitor.events import ANY_MODEL, NO_ID, NO_LABEL, RETRACTED, Outcomes, Predictions
 from monitor.labels import is_blank
 
@@ -59,8 +60,10 @@ class Converter:
         self.seen: dict[str, Counter[str]] = {}
         """Give it the keys `prediction` and `label` to have their spellings counted."""
         self._details = Detailer(models.settings)
+        self._versions = Versions(catalog)
         if holds == "outcomes":
-            self.selector = Selector(mapping, (), (), unused=("prediction", "score", "output"))
+            unused = "prediction", "score", "output", "version", "shadow"
+            self.selector = Selector(mapping, (), (), unused)
         else:
             self.selector = Selector(
                 mapping, models.segment_fields, self._details.fields, unused=()
@@ -198,6 +201,7 @@ class Converter:
             # It could never meet its outcome, and would pass for a case that had none.
             awaits = (common.label == MISSING) & self._models.has_horizon.take(common.profile)
             rows.reject("no_id", "id", chosen & anonymous & awaits)
+        shadow = self._versions.shadows(rows, chosen)
         label = self._models.class_index(common.profile, common.label)
         rows.note("unknown_label", "label", chosen & common.labelled & (label == NO_LABEL))
 
@@ -206,12 +210,13 @@ class Converter:
         )
         rows.reject("too_many_models", "model", chosen & (model == TOO_MANY))
         chosen = chosen & rows.live
-        segments = self._models.segments(rows, common.profile, model, chosen)
-        every = Predictions(
-            common.id, model.astype(np.uint16), common.ts, predicted, score, segments, label
-        )
+        served = chosen & ~shadow
+        segments = self._models.segments(rows, common.profile, model, served)
+        version = self._versions.codes(rows, model, common.ts, shadow, chosen)
+        about = common.id, model.astype(np.uint16), common.ts
+        every = Predictions(*about, predicted, score, segments, label, version, shadow)
         if self._holds != "labelled":
-            self._details.predictions(rows, every, common.profile, chosen)
+            self._details.predictions(rows, every, common.profile, served)
         return every if chosen.all() else every[np.flatnonzero(chosen)]
 
     def _outcomes(self, rows: Selection, common: _Common, chosen: Mask) -> Outcomes:

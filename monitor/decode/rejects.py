@@ -27,6 +27,8 @@ REASONS = {
     "future_time": "its time is past the wall clock plus `grace`",
     "bad_model": "its model is not a name of at most 200 characters",
     "too_many_models": "its model is past `limits.models`",
+    "bad_shadow": "it does not say whether it was served, which takes true or false; see "
+    "`fields.shadow`",
     "no_prediction": "it has no prediction; see `fields.prediction`",
     "no_threshold": "it has a score but no prediction; if that number is the class, name it "
     "under `fields.prediction`, or else give a model of two classes a `threshold`",
@@ -39,6 +41,10 @@ REASONS = {
     "score was dropped; see `scales`",
     "segment_overflow": "its segment value is past `limits.segment_values` or 200 characters, "
     "so it was counted under (other)",
+    "bad_version": "its version is not a name of at most 200 characters, so only the version was "
+    "dropped",
+    "version_overflow": "its version is one of too many new ones, so it was counted under the "
+    "version (other); see `fields.version`",
 }
 _SHOWN = 2000
 

@@ -31,6 +31,7 @@ OVERDUE = 2
 
 _LATE = ("late", "<u4")
 """The seconds after its own time from which an event is held."""
+_VERSION = [("version", "<u2"), ("shadow", "?")]
 _OUTCOME = [("id", "<u8"), ("ts", "<i8"), ("model", "<u2"), ("label", "<u2"), ("waited", "u1")]
 OUTCOME = np.dtype([*_OUTCOME, _LATE])
 # Odd, so multiplying by it loses nothing. It makes the top bits, which every index goes by, even
@@ -41,7 +42,8 @@ _UNSPREAD = np.uint64(pow(int(_SPREAD), -1, 2**64))
 
 def prediction_type(segment_width: int) -> np.dtype[np.void]:
     fields = [("id", "<u8"), ("ts", "<i8"), ("model", "<u2"), ("predicted", "<i2"), ("band", "<u2")]
-    return np.dtype([*fields, ("segments", "<u2", (segment_width,)), ("status", "u1"), _LATE])
+    segments = "segments", "<u2", (segment_width,)
+    return np.dtype([*fields, segments, ("status", "u1"), _LATE, *_VERSION])
 
 
 def event_ids(rows: Rows) -> Ids:
@@ -75,6 +77,8 @@ def prediction_rows(events: Predictions, kind: np.dtype[np.void]) -> Rows:
     rows["predicted"] = events.predicted
     rows["band"] = band_of(events.score)
     rows["segments"][:, : events.segments.shape[1]] = events.segments
+    if events.version.any():
+        rows["version"], rows["shadow"] = events.version, events.shadow
     return rows
 
 

@@ -24,7 +24,7 @@ from monitor.join.terms import Terms
 # An answer is an outcome's delay above its class, so the greatest is the one that counts.
 _CLASS_BITS = 10
 UNANSWERED = np.iinfo(np.int64).min
-_CASE_FIELDS = ("model", "ts", "predicted", "band", "segments")
+_CASE_FIELDS = ("model", "ts", "predicted", "band", "segments", "version", "shadow")
 
 
 class Pairs:

@@ -1,5 +1,7 @@
 """Decides which of the rows that share a model and an id are news."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,13 +19,21 @@ def model_keys(group: Index, rows: Rows) -> Index:
     return keys
 
 
-def _contested(group: Index, rows: Rows) -> tuple[Index, Index]:
-    """The rows whose model and id are not theirs alone, and a key for that pair."""
+def _case_keys(group: Index, rows: Rows) -> Index:
+    """An id is served once, by whichever version. Each shadow may score it once more."""
+    keys: Index = model_keys(group, rows) << 16 | rows["version"] * rows["shadow"]
+    return keys
+
+
+def _contested(
+    group: Index, rows: Rows, keys_of: Callable[[Index, Rows], Index]
+) -> tuple[Index, Index]:
+    """The rows whose key is not theirs alone, and that key."""
     sizes = np.bincount(group)
     if sizes.max(initial=0) <= 1:
         return group[:0], group[:0]
     at = np.flatnonzero(sizes.take(group) > 1)
-    keys = model_keys(group, rows)[at]
+    keys = keys_of(group, rows)[at]
     order = np.argsort(keys)
     repeated = ~changes(keys[order])
     repeated[:-1] |= repeated[1:]
@@ -42,12 +52,12 @@ def judge_predictions(
     before = rows["status"].copy()
     before[held:] = REPEAT
     after = rows["status"].copy()
-    at, keys = _contested(group, rows)
+    at, keys = _contested(group, rows, _case_keys)
     if not len(at):
         return before, after
 
     rivals = rows.take(at)
-    segments = _by_name(rivals["segments"], catalog)
+    segments = _by_name(np.column_stack([rivals["version"], rivals["segments"]]), catalog)
     value = [*segments.T, rivals["band"], rivals["predicted"], rivals["ts"], keys]
     order = np.lexsort([at >= held, ~rivals["status"], *value])
     distinct = changes(*(column[order] for column in value))
@@ -76,7 +86,7 @@ def judge_outcomes(group: Index, rows: Rows, held: int, terms: Terms) -> tuple[M
     The first `held` rows are from the store. Of those, the copy that is held longest stands.
     """
     copy, excess = np.zeros((2, len(rows)), np.bool_)
-    at, keys = _contested(group, rows)
+    at, keys = _contested(group, rows, model_keys)
     if len(at):
         ts, label = rows["ts"][at], rows["label"][at]
         order = np.lexsort([at, ~rows["late"][at], at >= held, label, ts, keys])

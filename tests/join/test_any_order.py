@@ -34,8 +34,10 @@ def streams(prediction_seconds):
     ids, models, classes = st.integers(1, 4), st.integers(0, 1), st.integers(0, 1)
     values = (times(prediction_seconds), models, classes, st.sampled_from([0.2, 0.9]))
     countries = st.sampled_from(["SE", "DE", None])
+    labels, versions = st.sampled_from([NO_LABEL, NO_LABEL, 0, 1]), ["v1", "v2"]
     event = st.one_of(
-        st.builds(P, ids, *values, countries, st.sampled_from([NO_LABEL, NO_LABEL, 0, 1])),
+        st.builds(P, ids, *values, countries, labels, st.sampled_from(["", *versions])),
+        st.builds(P, ids, *values, countries, labels, st.sampled_from(versions), st.just(True)),
         st.builds(P, st.just(NO_ID), *values, countries, classes),
         st.builds(
             Out,

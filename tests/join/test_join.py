@@ -189,7 +189,7 @@ def test_every_id_is_found_after_many_spills_and_merges(tmp_path):
     stream, ids = Stream(tmp_path, memory_mb=1), range(1, 150_001)
     for start in range(0, len(ids), 30_000):
         stream.add(*(P(id_, 0) for id_ in ids[start : start + 30_000]))
-    assert 1 <= len(list(tmp_path.iterdir())) <= 6
+    assert 1 <= len(list(tmp_path.glob("*.run"))) <= 4
     assert stream.add(*(Out(id_, 0) for id_ in ids)).labels == [1] * len(ids)
 
 

@@ -5,13 +5,29 @@ from collections import Counter, defaultdict, namedtuple
 import numpy as np
 
 from monitor.bands import band_of
-from monitor.events import ANY_MODEL, NO_LABEL, RETRACTED, Batch, Outcomes, Predictions
+from monitor.events import (
+    ANY_MODEL,
+    NO_LABEL,
+    RETRACTED,
+    SHADOW,
+    VERSION,
+    Batch,
+    Outcomes,
+    Predictions,
+)
+from monitor.watchlist import FREE
 
 P = namedtuple(
-    "P", "id ts model predicted score country label", defaults=(0, 1, 0.5, None, NO_LABEL)
+    "P",
+    "id ts model predicted score country label version shadow",
+    defaults=(0, 1, 0.5, None, NO_LABEL, "", False),
 )
 Out = namedtuple("Out", "id ts label model", defaults=("1", ANY_MODEL))
-Case = namedtuple("Case", "model ts predicted band segments label delay")
+Case = namedtuple("Case", "model ts predicted band segments label delay version", defaults=(FREE,))
+
+
+def _version(p):
+    return (SHADOW if p.shadow else VERSION, p.version) if p.version else FREE
 
 
 def batch_of(catalog, events):
@@ -26,22 +42,29 @@ def batch_of(catalog, events):
         return {name: np.array([getattr(r, name) for r in rows], k) for name, k in kinds.items()}
 
     shared = {"id": np.uint64, "model": np.uint16, "ts": np.int64}
-    own = {"predicted": np.int16, "score": np.float64, "label": np.int16}
+    own = {"predicted": np.int16, "score": np.float64, "label": np.int16, "shadow": bool}
+    version = np.array(
+        [(p.version and catalog.segment_code(*_version(p))) or 0 for p in predictions]
+    )
     labels = [RETRACTED if o.label is None else catalog.label_codes[o.label] for o in outcomes]
     return Batch(
         "test",
-        Predictions(**columns(predictions, **shared, **own), segments=segments),
+        Predictions(
+            **columns(predictions, **shared, **own), segments=segments, version=version.astype("u2")
+        ),
         Outcomes(**columns(outcomes, **shared), label=np.array(labels, np.uint16)),
     )
 
 
 def tally(counts, cases, catalog):
     """Adds changes to a Counter of `Case`, and checks that none takes back what is not there."""
-    for *head, codes, label, delay, weight, _ in zip(
+    for *head, codes, label, delay, weight, _, version, shadow in zip(
         *(column.tolist() for column in vars(cases).values()), strict=True
     ):
         segments = tuple(catalog.segments[code][1] for code in codes if code)
-        counts[Case(*head, segments, label, None if label == NO_LABEL else delay)] += weight
+        delay, version = None if label == NO_LABEL else delay, catalog.segments[version]
+        assert shadow == (version[0] == SHADOW)
+        counts[Case(*head, segments, label, delay, version)] += weight
     assert min(counts.values(), default=0) >= 0
     return +counts
 
@@ -56,15 +79,15 @@ def brute_force(catalog, events):
         segments = (p.country,) if p.country and settings.segments else ()
         value = (p.ts, p.predicted, int(band_of(np.array([p.score]))[0]), segments)
         if not p.id:
-            counts[Case(p.model, *value, p.label, 0)] += 1
+            counts[Case(p.model, *value, p.label, 0, _version(p))] += 1
             continue
-        by_key[p.id, p.model].append(value)
+        by_key[p.id, p.model, p.version if p.shadow else None].append((*value, _version(p)))
         if p.label != NO_LABEL:
             outcomes.append(Out(p.id, p.ts, settings.classes[p.label], p.model))
 
-    for (id_, model), values in by_key.items():
+    for (id_, model, _), values in by_key.items():
         settings, previous = catalog.settings(model), None
-        for ts, *rest in sorted(values):
+        for ts, *rest, version in sorted(values):
             if previous is not None and ts - previous <= settings.horizon + grace:
                 continue
             reused = previous is not None and ts - previous <= 2 * settings.horizon
@@ -78,6 +101,8 @@ def brute_force(catalog, events):
                 and earliest <= o.ts <= ts + settings.horizon
             ]
             delay, label = max(answers, default=(None, NO_LABEL))
-            counts[Case(model, ts, *rest, label, None if label == NO_LABEL else delay)] += 1
+            counts[
+                Case(model, ts, *rest, label, None if label == NO_LABEL else delay, version)
+            ] += 1
             previous = ts
     return counts

@@ -7,7 +7,16 @@ import numpy as np
 from monitor.catalog import Catalog
 from monitor.config import parse_config
 from monitor.engine import Engine
-from monitor.events import ANY_MODEL, NO_LABEL, Batch, Columns, Outcomes, Predictions
+from monitor.events import (
+    ANY_MODEL,
+    NO_LABEL,
+    SHADOW,
+    VERSION,
+    Batch,
+    Columns,
+    Outcomes,
+    Predictions,
+)
 from monitor.join import Join
 from monitor.labels import canonical
 from monitor.replay import Replay
@@ -76,6 +85,30 @@ def batch_of(engine, stream, labelled=None, scores=True, threshold=None):
     label = np.take(labels, stream.label).astype(np.uint16)
     outcomes = Outcomes(stream.id, model + ANY_MODEL, stream.outcome_ts, label)
     outcomes = outcomes if labelled is None else outcomes[labelled]
+    return Batch("outcomes", _by_time(predictions), _by_time(outcomes))
+
+
+def as_version(engine, batch, name, rows=slice(None), shadow=False):
+    """The batch with these of its predictions made by that version, and the others as they were."""
+    made = batch.predictions
+    version, shadows = made.version.copy(), made.shadow.copy()
+    for model in np.unique(made.model[rows]).tolist():
+        code = engine.catalog.watchlist.watch(model, SHADOW if shadow else VERSION, name)
+        version[rows], shadows[rows] = code, shadow
+    return replace(batch, predictions=replace(made, version=version, shadow=shadows))
+
+
+def with_shadow(engine, batch, name, stream, **how):
+    """Adds a shadow's predictions. `stream` has the ids of the batch, and scores of its own."""
+    shadow = as_version(engine, batch_of(engine, stream, **how), name, shadow=True)
+    both = Predictions.concat([batch.predictions, shadow.predictions])
+    return replace(batch, predictions=_by_time(both))
+
+
+def merged(*batches):
+    """One batch in order of time, as of an incumbent and its canary."""
+    predictions = Predictions.concat([batch.predictions for batch in batches])
+    outcomes = Outcomes.concat([batch.outcomes for batch in batches])
     return Batch("outcomes", _by_time(predictions), _by_time(outcomes))
 
 

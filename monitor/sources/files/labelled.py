@@ -22,7 +22,7 @@ def models_in(path: Path, config: Config) -> list[str]:
     """Those that have a usable row, with the unnamed model for the rows that name none."""
 
     def collect(parts: Parts) -> set[int]:
-        return {code for rows, _ in parts for code in np.unique(rows.model).tolist()}
+        return {code for rows, _ in parts for code in np.unique(rows.served.model).tolist()}
 
     with ExitStack() as stack:
         readers = [FileReader(path, config, stack, labelled=True)]
@@ -33,7 +33,7 @@ def models_in(path: Path, config: Config) -> list[str]:
 def read_labelled(
     path: Path | str, catalog: Catalog, model: str, *, keep_unlabelled: bool = False
 ) -> Predictions:
-    """The rows of `model`, and those that name no model.
+    """The served rows of `model`, and those that name no model.
 
     `predicted` is −1 where a row has only a score and the model no threshold, and `ts` is NEVER
     where it has no time.
@@ -44,7 +44,7 @@ def read_labelled(
     code_there = own.model_code(model)
 
     def collect(parts: Parts) -> Predictions:
-        kept = [rows[rows.model == code_there] for rows, _ in parts]
+        kept = [rows[rows.model == code_there].served for rows, _ in parts]
         return Predictions.concat([Predictions.empty(own.segment_width), *kept])
 
     with ExitStack() as stack:
@@ -69,4 +69,5 @@ def read_labelled(
     segments = np.zeros((len(rows), catalog.segment_width), np.uint16)
     segments[:, : own.segment_width] = codes[rows.segments]
     code = catalog.model_code(model)
-    return replace(rows, model=np.full(len(rows), code or 0, np.uint16), segments=segments)
+    models, unversioned = np.full(len(rows), code or 0, np.uint16), np.zeros_like(rows.version)
+    return replace(rows, model=models, segments=segments, version=unversioned)

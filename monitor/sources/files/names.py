@@ -77,7 +77,8 @@ class Recoder:
         segments, model = np.zeros_like(rows.segments), rows.model.astype(np.intp)
         for column, own in zip(segments.T, rows.segments.T, strict=True):
             column[:] = self._segments(own, model, tally)
-        return replace(rows, segments=segments)
+        version = self._segments(rows.version, model, tally) if rows.version.any() else rows.version
+        return replace(rows, segments=segments, version=version.astype(np.uint16))
 
     def _outcomes(self, rows: Outcomes) -> Outcomes:
         if not (named := rows.model != ANY_MODEL).any():
