@@ -84,6 +84,8 @@ class Observed:
     notes: Notes
     pieces: Callable[[Detail], Iterator[tuple[Sample, Ints]]]
     """Weighted cells and their times, some rows at a time."""
+    believe: Callable[[Cells], tuple[Cells, Ints]]
+    """Gives `cells` and `believed` for any part of a row's cases."""
 
     def sample(self, detail: Detail) -> tuple[Sample, Ints]:
         samples, times = zip(*self.pieces(detail), strict=True)
@@ -166,7 +168,8 @@ def observe(
         found["unheard"] |= (unheard > 0) | (late + short > 0) & ~much
     bias, notes = (bias * trusted).max(1), _notes(found)
     unfair = (too_soon | found["expired"]).max(1)
-    return Observed(cells, label, bias, unfair, misdescribed.max(1), in_gaps, notes, pieces)
+    wrong = misdescribed.max(1)
+    return Observed(cells, label, bias, unfair, wrong, in_gaps, notes, pieces, believe)
 
 
 def _notes(found: dict[str, Bools]) -> Notes:
