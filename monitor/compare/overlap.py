@@ -64,7 +64,8 @@ def _moved(size: Floats) -> Floats:
     step, mean = np.abs(np.diff(share)), (share[1:] + share[:-1]) / 2
     chance = np.sqrt(mean * (1 - mean) * (ratio(1, total[1:], 0) + ratio(1, total[:-1], 0)))
     step *= step > _SURE * chance
-    return np.maximum(np.append(step, 0), np.append(0, step))
+    moved: Floats = np.maximum(np.append(step, 0), np.append(0, step))
+    return moved
 
 
 def _net(cells: Cells, sign: Ints) -> Cells:
@@ -73,5 +74,5 @@ def _net(cells: Cells, sign: Ints) -> Cells:
     for column in (cells.predicted, cells.band, cells.label + 1, cells.slow):
         key = key << 10 | column
     _, first, place = np.unique(key, return_index=True, return_inverse=True)
-    net = replace(cells[first], count=np.bincount(place, cells.count * sign))
+    net = replace(cells[first], count=total_by(first.shape, (place,), cells.count * sign))
     return net[net.count > 0]

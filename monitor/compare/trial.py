@@ -118,7 +118,9 @@ def _by_class(
 
     def decided(arm: Arm, weights: tuple[Floats, Floats, Floats], class_: int) -> Decided:
         label = np.where(arm.label < 0, -1, arm.label == class_)
-        cases = Decided(arm.predicted == class_, arm.rank * binary, label, *weights[:2], arm.stratum)
+        cases = Decided(
+            arm.predicted == class_, arm.rank * binary, label, *weights[:2], arm.stratum
+        )
         return scaled(cases, weights[2])[weights[0] > 0]
 
     def measured(class_: int) -> Differences:

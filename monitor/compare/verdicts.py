@@ -10,8 +10,6 @@ from monitor.stats.arrays import Floats, scale_odds
 from monitor.stats.difference import Differences
 from monitor.stats.operating import Measure
 
-_SHARED_BY = 2
-"""A verdict can come from the ranking or from the threshold, so each has half the error rate."""
 _GROWTH = 1.4 ** np.arange(1, 28)
 _VALUE, _LOWER, _UPPER = range(3)
 
@@ -25,7 +23,6 @@ class _Finding(NamedTuple):
 
 def judge(facts: Comparison, found: Differences, tolerance: float, error_rate: float) -> Comparison:
     """The `facts`, completed by the differences and what follows from them."""
-    error_rate /= _SHARED_BY
     margins, bounds = _margins(found, tolerance), found.bounds(error_rate)
     finding, more = _decide(bounds, margins), None
     if finding.verdict == "not yet known" and found.knows_flags:

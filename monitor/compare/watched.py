@@ -50,7 +50,7 @@ def compare(
 
     era = era_at(model.eras, window.end - 1)
     usual = model.baselines[era][0] if model.series[0] == whole[0] else None
-    expected = usual and snapshot.stack([_alone(model)], era).expected
+    expected = snapshot.stack([_alone(model)], era).expected if usual else None
     # How outcomes arrive is a matter of the feed, which the whole model shows best.
     observed = observe(batch, view, [window], expected)
     bursts = usual.dispersion[-1].max() if usual and usual.dispersion is not None else 1

@@ -65,8 +65,8 @@ def differences(
 ) -> Differences:
     """If `paired`, the two have the same cells. Otherwise they weigh the same in each stratum.
 
-    Clustering is looked for in blocks of time of the given lengths. `bursts` is what the stream
-    is known to have, which counts until there are enough strata to tell.
+    Clustering is looked for in blocks of time of these rising lengths. `bursts` is what the
+    stream is known to have, which counts until there are enough strata to tell.
     """
     found = _differences(incumbent, candidate, blocks, paired, bursts)
     own = Measure.PREVALENCE
@@ -102,9 +102,13 @@ def _differences(
         variance = np.maximum(own[0] + unseen[0], own[1] / more)
         variance += np.maximum(own[1] + unseen[1], own[0] * more)
     strata, stratum = np.unique(cases.stratum, return_inverse=True)
-    sums = np.array([np.bincount(stratum, row) for row in influence * cases.weighted])
-    sizes = np.array([np.bincount(stratum, row) for row in influence**2 * cases.square])
-    factor = np.max([_clustering(sums, sizes, strata // length) for length in blocks], axis=0)
+    sums, sizes = (
+        np.array([np.bincount(stratum, row) for row in rows], float)
+        for rows in (influence * cases.weighted, influence**2 * cases.square)
+    )
+    factor = np.ones(len(Measure))
+    for length in blocks:
+        factor *= _clustering(sums, sizes * factor[:, None], strata // length)
     if len(strata) < _AMPLE_BLOCKS and not paired:
         factor = np.maximum(factor, bursts)
     # A version that catches nothing is still measured by what the other catches.
@@ -136,7 +140,7 @@ def _spread(cases: Decided) -> Floats:
 
 
 def _clustering(sums: Floats, variances: Floats, block: Ints) -> Floats:
-    """By Measure: the variance between blocks over that of independent cases, and at least 1."""
+    """By Measure: the variance between blocks over the `variances` within them, and at least 1."""
     first = np.flatnonzero(np.diff(block, prepend=block[0] - 1))
     sums, variances = (np.add.reduceat(one, first, axis=1) for one in (sums, variances))
     total = variances.sum(1)

@@ -88,7 +88,9 @@ class Operating:
         cut = len(true) - 1 - np.interp(around[1] * (1 - 1e-9), true, np.arange(len(true)))
         above = (self.cases.rank + 1 - cut).clip(0, 1)
         extra = self._negative * above - slope * self._positive * (above - recall)
-        self.influence[own] = ((1 - precision) * recall * self._positive - precision * extra) / flags
+        self.influence[own] = (
+            (1 - precision) * recall * self._positive - precision * extra
+        ) / flags
         self.value[own], self.size[own] = precision, flags
         self.events[own] = self.events[Measure.RECALL] * recall
         self.heaviest[own] = self.heaviest[Measure.RECALL]
