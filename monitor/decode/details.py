@@ -13,7 +13,7 @@ from monitor.decode.ids import drawn_ids
 from monitor.decode.names import Codes
 from monitor.decode.select import Selection, unwrap
 from monitor.events import NO_ID, NO_LABEL, Outcomes, Predictions
-from monitor.indexing import distinct
+from monitor.indexing import changes, distinct
 from monitor.labels import is_blank
 from monitor.sample.details import Context, encoded
 from monitor.sample.strata import MISTAKES, is_searched, room_of
@@ -45,7 +45,8 @@ class Detailer:
         stratum = np.concatenate([made.predicted[drawn], made.label[wrong] + MISTAKES])
         room = self._room[profile.take(at), np.digitize(stratum, [1, MISTAKES])]
         if len(at):
-            at = np.unique(at[_lowest(ids[at], made.model[at], made.ts[at], stratum, room)])
+            at = np.sort(at[_lowest(ids[at], made.model[at], made.ts[at], stratum, room)])
+            at = at[changes(at)]
             names: list[Any] = _spelled(rows, at)
             for n in np.flatnonzero(anonymous.take(at)).tolist():
                 names[n] = int(ids[at[n]])
@@ -59,7 +60,7 @@ class Detailer:
 
     def _contexts(self, rows: Selection, at: Rows, profile: Codes) -> list[Context | None]:
         contexts: list[Context | None] = [None] * len(at)
-        for one in np.unique(profile[self._searched.take(profile)]).tolist():
+        for one in set(profile[self._searched.take(profile)].tolist()):
             own, fields = np.flatnonzero(profile == one), self._fields[one]
             columns = [_values(rows[f"context.{f}"].take(at[own])) for f in fields]
             for n, *values in zip(own.tolist(), *columns, strict=True):

@@ -1,6 +1,5 @@
 """Keeps the sample within its limits, and its cases' outcomes as the join has them."""
 
-from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -32,7 +31,7 @@ OLDER_CASES = 400_000
 """In the rest of the history."""
 _ALWAYS_ROOM = 32
 """Of a stratum, whatever share of the ids a store has."""
-_FOLD_AT = 200_000
+_FOLD_AT = 20_000
 _WAITING_IDS = 20_000
 _SLOT = np.uint64(64 - 21)
 _HELD, _OFFERED = np.uint8(1), np.uint8(2)
@@ -51,9 +50,9 @@ class SampleStore:
         self._changes: list[Cases] = []
         self._offered: list[Sampled] = []
         self._anonymous: list[Sampled] = []
-        self._outcomes: deque[Outcomes] = deque()
+        self._outcomes: list[Outcomes] = []
         """The latest whose ids are spelled out, since their predictions may be still to come."""
-        self._pending = self._waiting = 0
+        self._pending = 0
 
     def add(self, batch: Batch, changed: Cases) -> None:
         """`changed` is what the join made of the batch."""
@@ -61,8 +60,8 @@ class SampleStore:
             self._offer(offered)
         if outcomes := batch.outcomes[given(batch.outcomes.detail)]:
             self._outcomes.append(outcomes)
-            self._waiting += len(outcomes)
-        if changed:
+        self._marks[_slots(np.concatenate([offered.id, outcomes.id]))] |= _OFFERED
+        if changed := changed[self._marks.take(_slots(changed.id)) > 0]:
             self._changes.append(changed)
         self._pending += len(changed) + len(offered) + len(outcomes)
         # Folding has a fixed cost, which batches share.
@@ -87,7 +86,7 @@ class SampleStore:
         ]
         self._put(old, self._rows_of(old))
         if clock // DAY != before // DAY:
-            self._marks.fill(0)
+            self._marks &= _OFFERED
             self._mark(np.concatenate([NOTHING.id, *(rows.id for rows in self._hours.values())]))
 
     def forget(self, models: Collection[int]) -> None:
@@ -142,10 +141,11 @@ class SampleStore:
             Sampled.concat([NOTHING, *own]) for own in (self._offered, self._anonymous)
         )
         outcomes = Outcomes.concat([Outcomes.empty(), *self._outcomes])
-        latest, stands = self._latest(offered.id, outcomes.id)
+        latest, stands = self._latest()
         self._changes, self._offered, self._anonymous, self._pending = [], [], [], 0
-        while self._waiting > _WAITING_IDS and len(self._outcomes) > 1:
-            self._waiting -= len(self._outcomes.popleft())
+        self._outcomes = [outcomes[-_WAITING_IDS:]]
+        self._marks[_slots(np.concatenate([offered.id, outcomes.id]))] &= _HELD
+        self._marks[_slots(self._outcomes[0].id)] |= _OFFERED
 
         # A case that changes is taken out, and offered again with the detail that it had.
         keys = _keys(latest)
@@ -163,22 +163,18 @@ class SampleStore:
         unchanged = held[~np.isin(held_keys, np.concatenate([keys, _keys(others)]))]
         self._put(hours, Sampled.concat([unchanged, cases, mistakes, others]))
 
-    def _latest(self, *offered: NDArray[np.uint64]) -> tuple[Sampled, NDArray[np.bool_]]:
+    def _latest(self) -> tuple[Sampled, NDArray[np.bool_]]:
         """The last change to each case that may be in the sample, and whether it still counts."""
-        slots = _slots(np.concatenate(offered))
-        self._marks[slots] |= _OFFERED
-        parts = [cases[self._marks.take(_slots(cases.id)) > 0] for cases in self._changes]
-        self._marks[slots] &= _HELD
-        if not parts:
+        if not self._changes:
             return NOTHING, np.empty(0, np.bool_)
-        cases = Cases.concat(parts)
+        cases = Cases.concat(self._changes)
         cases = cases[cases.id != NO_ID]
         cases = cases[len(cases) - 1 - np.unique(_keys(cases)[::-1], return_index=True)[1]]
         return _sampled(cases, cases.band, np.empty(len(cases), object)), cases.weight > 0
 
     def _holding(self, cases: Sampled) -> list[int]:
         """The hours that have one of these. Slow outcomes are spread over thousands."""
-        cases = cases[self._marks.take(_slots(cases.id)) > 0]
+        cases = cases[self._marks.take(_slots(cases.id)) & _HELD > 0]
         hours, ids = _hours(cases.ts), set(cases.id.tolist())
         held = (hour for hour in hours if hour in self._hours)
         return [hour for hour in held if not ids.isdisjoint(self._hours[hour].id.tolist())]
@@ -233,7 +229,7 @@ class SampleStore:
         return Sampled.concat([NOTHING, *(self._hours.get(hour, NOTHING) for hour in hours)])
 
     def _mark(self, ids: NDArray[np.uint64]) -> None:
-        self._marks[_slots(ids)] = _HELD
+        self._marks[_slots(ids)] |= _HELD
 
 
 def _hour_of(name: str) -> int:
