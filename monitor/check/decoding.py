@@ -11,6 +11,7 @@ from monitor.config import Config
 from monitor.decode.rejects import REASONS, Rejection
 from monitor.events import NO_LABEL, NO_SEGMENT
 from monitor.outputs.account.words import percent
+from monitor.sample.details import decoded, given
 from monitor.times import HOUR, NEVER, format_time
 
 _WRONG_MAPPING = 0.2
@@ -76,6 +77,11 @@ def describe_models(trial: Trial) -> Iterator[Remark]:
         for field in settings.segments:
             if field not in present:
                 text = f"{name}: no prediction has the segment `{field}`; see `fields.segments`"
+                yield Remark("warning", text)
+        contexts = [detail.context or {} for detail in decoded(rows.detail[given(rows.detail)])]
+        for field in settings.context:
+            if not any(context.get(field) for context in contexts):
+                text = f"{name}: no prediction has the context `{field}`; see `fields.context`"
                 yield Remark("warning", text)
 
     seen = {trial.catalog.models[code] for code in np.unique(trial.predictions.model).tolist()}

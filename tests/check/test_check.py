@@ -216,10 +216,12 @@ def test_labelled_rows_of_three_classes_need_no_outcome_topic(run, broker):
 
 def test_a_misspelt_model_or_segment_is_named(run, topics):
     config = topics(*stream(simulate(hours=1))) | {
-        "models": {"fraud": {"segments": ["land"]}, "x": {}}
+        "models": {"fraud": {"segments": ["land"], "context": ["sdk", "skd"]}, "x": {}}
     }
     output = run(config)[1]
     assert "no prediction has the segment `land`" in output
+    assert "no prediction has the context `skd`" in output
+    assert "context `sdk`" not in output
     assert "no prediction is of x" in output
 
 
