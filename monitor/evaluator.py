@@ -123,7 +123,7 @@ class Evaluator:
                 self.hysteresis = before
                 self._start_afresh(changed)
                 readings = self._evaluate(snapshot, due)
-            self.tracker.retire(clock, {model.name for model in active})
+            self.tracker.retire(snapshot, clock, {model.name for model in active})
         snapshot, shown = self._with_breaks(snapshot, snapshot.models), tuple(readings)
         incidents, feeds = self.incidents.all(), self._counted.watermarks.covered()
         status = statuses(snapshot, active, self.learner.attempts, shown, incidents)

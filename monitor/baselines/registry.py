@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from monitor.baselines.baseline import Baseline
+from monitor.baselines.breaks import is_excluded
 from monitor.baselines.eras import ALWAYS, Era, era_at, in_era
 from monitor.catalog import Catalog
 from monitor.config import ModelConfig
@@ -87,6 +88,8 @@ class Baselines:
                 eras = (*eras[:-1], eras[-1]._replace(threshold=None))
             if (baseline, missing) != (terms.baseline, terms.missing):
                 self._check_relearning(model, oldest, first_seen.get(whole, oldest))
+                self.forget(model)
+            elif self._learned_from_exclusion(model, oldest):
                 self.forget(model)
             given_in = terms.given_in if baseline == terms.baseline else len(eras) - 1
             self._terms[model] = _Terms(baseline, missing, eras, given_in, terms.first_unseen)
@@ -214,6 +217,13 @@ class Baselines:
             ended,
             Era(ceil_to(start, step), FOREVER, threshold, ended.classes_since),
         )
+
+    def _learned_from_exclusion(self, model: int, oldest: int) -> bool:
+        """Only the first span is taken on trust. Later days were kept out if they were odd."""
+        own = self.learned.get(series_of(model))
+        if not (own and own.span) or own.span[0] < oldest:
+            return False
+        return is_excluded(self._catalog.settings(model), own.span[0], own.first_end or own.span[1])
 
     def _check_relearning(self, model: int, oldest: int, first: int) -> None:
         wish = self._catalog.settings(model).baseline

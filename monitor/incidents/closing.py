@@ -7,7 +7,7 @@ import msgspec
 from monitor.baselines.eras import era_at
 from monitor.baselines.snapshot import Snapshot
 from monitor.config import Config
-from monitor.incidents.course import trace
+from monitor.incidents.course import Course, trace
 from monitor.incidents.describe import figures_of
 from monitor.incidents.incident import Ending, Incident
 from monitor.incidents.levels import recovery
@@ -17,6 +17,8 @@ from monitor.times import DAY, NEVER
 
 _SURE, _LIKELY = 6, 2
 """Log likelihood ratios for a recovery: while some window shows the change, and once none does."""
+_PHASES = 3
+"""A change may go on at a milder level, so many times."""
 
 
 class Watch(msgspec.Struct):
@@ -31,7 +33,7 @@ class Watch(msgspec.Struct):
     narrowed: int
     """When one of them last ceased to."""
     phase: int = NEVER
-    """Where it went on at a milder level. Its end is sought from there."""
+    """Where it came back or grew worse. Its end is sought from there."""
     let_go: int = NEVER
     """Where the last window to do so began."""
     reviewed: int = NEVER
@@ -83,18 +85,10 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
     start = began if young and began < incident.detected else start
 
     shift = course.shift if course and subject.kind == Kind.SHIFT else None
-    if turn < end and not subject.predictions(end - max(DAY, min(config.windows)), end):
-        return Review(start, turn, "retired")
-    sure = _SURE if watch.windows else _LIKELY
-    if incident.gradual and end - turn < DAY:
-        sure *= _SURE
-    if began < turn < end:
-        evidence, lingers = recovery(subject, began, turn, end, course.since if course else 0)
-        clear = _clear_of_floors(snapshot, incident, turn, end)
-        if lingers or clear is False:
-            watch.phase = turn
-        elif evidence > sure or (clear and not watch.windows):
-            return Review(start, turn, "recovered", shift)
+    if not subject.predictions(end - max(DAY, min(config.windows)), end):
+        return Review(start, min(turn, subject.model.last_prediction + 1), "retired")
+    if course and (ended := _recovered(subject, incident, watch, course, end)):
+        return Review(start, ended, "recovered", shift)
     # Usual days that are like a mild form of the change can hide its end from the trace.
     if began < watch.let_go < turn - min(config.windows) and not incident.floors:
         evidence, lingers = recovery(subject, began, watch.let_go, end)
@@ -103,6 +97,24 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
     if end - watch.shown >= min(longest, DAY):
         return Review(start, min(turn, watch.shown), "faded", shift)
     return Review(start, cause=shift)
+
+
+def _recovered(
+    subject: Subject, incident: Incident, watch: Watch, course: Course | None, end: int
+) -> int | None:
+    """When the last phase of the change ended, if it surely has."""
+    for _ in range(_PHASES):
+        if not course or (turn := course.end) >= end:
+            return None
+        evidence, lingers = recovery(subject, course.start, turn, end, course.since)
+        clear = _clear_of_floors(subject.snapshot, incident, turn, end)
+        if not lingers and clear is not False:
+            # A decay lies near the usual range, so a few hours say little.
+            hasty = incident.gradual and end - turn < DAY
+            sure = evidence > (_SURE if watch.windows else _LIKELY) * (_SURE if hasty else 1)
+            return turn if sure or (clear and not watch.windows) else None
+        course = trace(subject, turn, end, turn, incident.start)
+    return None
 
 
 def _clear_of_floors(snapshot: Snapshot, incident: Incident, start: int, end: int) -> bool | None:

@@ -54,14 +54,15 @@ class Tracker:
             moment = Moment(snapshot, clock, model, view, ends[model, view])
             self._see(moment, signs.get((model, view), []))
 
-    def retire(self, clock: int, active: Collection[str]) -> None:
+    def retire(self, snapshot: Snapshot, clock: int, active: Collection[str]) -> None:
         """Closes the incidents of all models but the active ones."""
         self._harmless = {name: ends for name, ends in self._harmless.items() if name in active}
         for model in {one.model for one in self._log.all() if one.is_open} - set(active):
             for entry in self._log.of(model):
                 if (one := entry.incident).is_open:
-                    watch = self._watches.pop(one.id, None)
-                    end = min(watch.shown if watch else clock, clock)
+                    self._watches.pop(one.id, None)
+                    known = snapshot.models.get(model)
+                    end = max(known.last_prediction, one.start) + 1 if known else clock
                     one = structs.replace(one, end=end, closed=clock, ending="retired")
                     self._log.put(structs.replace(entry, incident=one))
 
