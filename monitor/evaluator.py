@@ -48,6 +48,8 @@ class Evaluator:
         self.leads = True
         """Whether it decides what the incidents are. In a cluster only the leader does."""
         self._reported: int = summary_of(stored).get("reported", NEVER)
+        self._settled: dict[str, int] = {}
+        """By model: where its settled windows ended then."""
         self.keep_from = FOREVER
         """Counts for windows that end at or after this time are kept in full."""
         self._shown_of: tuple[int, int] | None = None
@@ -116,6 +118,7 @@ class Evaluator:
             due += [Due(view, models, [end]) for end, models in by_end.items()]
         if self.leads:
             self.follow(snapshot, self._missed(active))
+        self._settled = {model.name: model.timing.settled for model in active}
         before = self.hysteresis.copy()
         readings, self._reported = self._evaluate(snapshot, due), clock
         if self.leads:
@@ -234,7 +237,9 @@ class Evaluator:
     def _missed(self, models: list[Model]) -> list[Due]:
         """The windows that fell due unseen, as in an outage, as finely as is quick to read."""
         config, clock, shortest = self._config, self._counted.clock, min(self._config.windows)
-        gap = min(clock - self._reported, max(config.windows))
+        # A view that a silent feed held back leaps ahead when that returns.
+        leaps = (m.timing.settled - self._settled.get(m.name, FOREVER) for m in models)
+        gap = min(max([clock - self._reported, *leaps]), max(config.windows))
         most = _MOST_MISSED // max(sum(len(model.series) for model in models), 1)
         if gap <= 2 * shortest or not most:
             return []
@@ -242,7 +247,9 @@ class Evaluator:
         due = defaultdict(list)
         for view, model in product(VIEWS[:-1], models):
             end = model.timing.end(view)
-            first = ceil_to(max(end - gap, model.first_prediction) + 1, every)
+            seen = self._settled.get(model.name, NEVER) if view == "settled" else NEVER
+            unseen = end - gap if view == "settled" else end - min(gap, clock - self._reported)
+            first = ceil_to(max(unseen, seen, model.first_prediction) + 1, every)
             ends = range(first, min(end, model.last_prediction), every)
             due[view, ends, settle_of(config.model(model.name), view)].append(model)
         return [Due(view, some, ends) for (view, ends, _), some in due.items() if ends]

@@ -144,7 +144,7 @@ def test_a_replay_reads_what_a_daemon_did(regime):
         for side in ([(key, rows[key]) for key in shown], [(k, r) for k, (_, r) in shown.items()])
     ]
     for key, (clock, row) in shown.items():
-        if clock < min(closing) or closing[0] == closing[1]:
+        if clock < min(closing):
             same(rows[key], row)
         elif clock > max(closing) + STEP:
             same(rows[key] | {"onset": None}, row | {"onset": None})

@@ -48,10 +48,12 @@ def trace(
     usual = np.broadcast_to(bins.usual(), (HOURS, 3, BINS))
     if subject.restless:
         usual = _by_hour(times, healthy, usual[0])
-    grouped = _by_class if _classes_apart(subject, counts.sum(0)) else _by_score
+    apart = _classes_apart(subject, counts.sum(0))
+    # Apart, the cases without an outcome are a group of their own, which is like all cases.
+    shares = np.hstack([usual.sum(1)[:, None], usual[:, 1:]]) if apart else _by_score(usual)
 
     def timeline(times: Ints, counts: Floats) -> Timeline:
-        return Timeline.of(grouped(counts), grouped(usual)[times // HOUR % HOURS])
+        return Timeline.of(counts if apart else _by_score(counts), shares[times // HOUR % HOURS])
 
     line, size = timeline(edges[:-1], counts), len(counts)
     first, stop, gain, contrast = find_episode(
@@ -133,10 +135,6 @@ def _evenly_labelled(seen: Floats) -> bool:
     return bool(
         seen[1:].any() and labelled.min(initial=1) > max(0.8 * labelled.max(initial=0), 0.5)
     )
-
-
-def _by_class(counts: Floats) -> Floats:
-    return counts[..., 1:, :]
 
 
 def _by_score(counts: Floats) -> Floats:

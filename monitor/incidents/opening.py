@@ -73,7 +73,8 @@ def begun(sign: Sign, course: Course, incidents: Sequence[Incident]) -> Incident
     for one in sorted(incidents, key=lambda one: one.start, reverse=True):
         end = min(one.end or FOREVER, sign.end)
         alike = course.start <= max((one.start + end) // 2, min(one.detected, end))
-        if one.overlaps(course.start, course.end) and (alike or one.view == "live"):
+        lesser = kind_of(one) < sign.kind or one.view == "live" != sign.view
+        if lesser and one.overlaps(course.start, course.end) and (alike or one.view == "live"):
             return one
     return None
 

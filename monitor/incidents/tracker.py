@@ -50,9 +50,12 @@ class Tracker:
             ends |= {(model, block.view): block.end for model in set(block.model)}
             for sign in signs_of(block):
                 signs[sign.model, sign.view].append(sign)
+        before: dict[str, object] = {}
         for model, view in sorted(ends, key=lambda key: (key[0], VIEWS.index(key[1]))):
-            moment = Moment(snapshot, clock, model, view, ends[model, view])
-            self._see(moment, signs.get((model, view), []))
+            # Once an incident has closed, the model's other windows are out of date.
+            if before.setdefault(model, breaks := self._log.breaks(model)) == breaks:
+                moment = Moment(snapshot, clock, model, view, ends[model, view])
+                self._see(moment, signs.get((model, view), []))
 
     def retire(self, snapshot: Snapshot, clock: int, active: Collection[str]) -> None:
         """Closes the incidents of all models but the active ones."""
