@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 import pytest
 
+from monitor.evaluate.reading import COUNTS, ESTIMATES
 from monitor.events import Batch
 from monitor.outcomes.watermarks import settle_of
 from monitor.replay import Replay
-from monitor.times import FOREVER, HOUR, MINUTE
+from monitor.times import HOUR, MINUTE
 from tests.support.streams import (
     HEALTHY,
     RATES,
@@ -18,7 +19,6 @@ from tests.support.streams import (
     delayed,
     hours_of,
     new_engine,
-    note_keys,
     one,
     pick,
     replayed,
@@ -138,16 +138,23 @@ def test_a_replay_reads_what_a_daemon_did(regime):
     logs = LOGS["replay", regime, None], LOGS["daemon", regime]
     ours, theirs = ([(one.cause, one.severity, one.start, one.end) for one in log] for log in logs)
     assert ours == theirs
-    # A feed that holds the view back makes a daemon skip ends, and so close at another one.
-    closing = [
-        min((shown[key][0] for key, row in side if "incident" in note_keys(row)), default=FOREVER)
-        for side in ([(key, rows[key]) for key in shown], [(k, r) for k, (_, r) in shown.items()])
+    # A feed that holds a view back makes a daemon skip ends, and so close at another one.
+    in_step = [(one.detected, one.closed) for one in logs[0]] == [
+        (one.detected, one.closed) for one in logs[1]
     ]
     for key, (clock, row) in shown.items():
-        if clock < min(closing):
+        if clock <= at(7):
             same(rows[key], row)
-        elif clock > max(closing) + STEP:
+        elif in_step:
             same(rows[key] | {"onset": None}, row | {"onset": None})
+        else:
+            figures = COUNTS + (ESTIMATES if row["view"] != "live" else ())
+            same(
+                *(
+                    {name: one[name] for name in (*figures, "view", "window", "end")}
+                    for one in (rows[key], row)
+                )
+            )
 
 
 @pytest.mark.parametrize("regime", REGIMES)
