@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from monitor.evaluate.reading import COUNTS, ESTIMATES
 from monitor.events import Batch
 from monitor.outcomes.watermarks import settle_of
 from monitor.replay import Replay
@@ -90,12 +91,18 @@ def keyed(rows):
     return {(row["view"], row["window"], row["end"]): row for row in rows}
 
 
+LOGS = {}
+"""The incidents of each run."""
+
+
 @cache
 def replay_of(regime, until=None):
     settings, batch = events(regime)
-    replay = Replay(new_engine(settings, **CONFIG), STEP)
+    engine = new_engine(settings, **CONFIG)
     batch = between(batch, 0, until) if until else batch
-    return keyed(row for block in replay.run([batch]) for row in block.rows())
+    rows = keyed(row for block in Replay(engine, STEP).run([batch]) for row in block.rows())
+    LOGS["replay", regime, until] = engine.evaluator.incidents.all()
+    return rows
 
 
 @cache
@@ -109,6 +116,7 @@ def daemon_of(regime):
         engine.ingest.add(between(batch, before, clock))
         engine.advance(before := clock)
         shown = {key: (clock, row) for key, row in keyed(reported(engine)).items()} | shown
+    LOGS["daemon", regime] = engine.evaluator.incidents.all()
     return shown
 
 
@@ -127,8 +135,26 @@ def same(row, other):
 def test_a_replay_reads_what_a_daemon_did(regime):
     rows, shown = replay_of(regime), daemon_of(regime)
     assert "model_change" in {row["verdict"] for _, row in shown.values()}
-    for key, (_, row) in shown.items():
-        same(rows[key], row)
+    logs = LOGS["replay", regime, None], LOGS["daemon", regime]
+    ours, theirs = ([(one.cause, one.severity, one.start, one.end) for one in log] for log in logs)
+    assert ours == theirs
+    # A feed that holds a view back makes a daemon skip ends, and so close at another one.
+    in_step = [(one.detected, one.closed) for one in logs[0]] == [
+        (one.detected, one.closed) for one in logs[1]
+    ]
+    for key, (clock, row) in shown.items():
+        if clock <= at(7):
+            same(rows[key], row)
+        elif in_step:
+            same(rows[key] | {"onset": None}, row | {"onset": None})
+        else:
+            figures = COUNTS + (ESTIMATES if row["view"] != "live" else ())
+            same(
+                *(
+                    {name: one[name] for name in (*figures, "view", "window", "end")}
+                    for one in (rows[key], row)
+                )
+            )
 
 
 @pytest.mark.parametrize("regime", REGIMES)
