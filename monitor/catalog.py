@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.admission import Admission
 from monitor.config import Config, ModelConfig
 from monitor.errors import InputError
 from monitor.events import NO_LABEL
@@ -52,6 +53,7 @@ class Catalog:
         self.label_codes = {label: code for code, label in enumerate(self.labels) if code}
 
         self.watchlist = Watchlist(config.limits.segment_values, stored.get("segments", {}))
+        self.admission = Admission()
         self._version: int = stored.get("version", 0)
         records = stored.get("models", [])
         self.models: list[str] = [record["name"] for record in records]
@@ -165,7 +167,7 @@ class Catalog:
         ts: NDArray[np.int64],
     ) -> Positions:
         """Likewise, for VERSION or SHADOW."""
-        return self.segment_codes(field, values, index, models)
+        return self.admission.codes(self.watchlist, field, values, index, models, ts)
 
     def active_names(self) -> set[str]:
         return {self.models[code] for code in self._roles["active"]}
@@ -217,6 +219,7 @@ class Catalog:
         }
         if old.tallied_since == new.tallied_since:
             new.contenders = old.contenders
+        later.admission = self.admission
         if later.config is self.config:
             later.former_thresholds = self.former_thresholds
         vars(self).update(vars(later))

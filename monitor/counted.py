@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.catalog import Catalog, Freed
 from monitor.config.patterns import closest_pattern
-from monitor.counts.cells import series_of
+from monitor.counts.cells import model_of, series_of
 from monitor.counts.history import History
 from monitor.counts.store import CountStore
 from monitor.errors import InputError
@@ -123,9 +123,11 @@ class Counted:
         if saved.get("step", self.config.step) != self.config.step:
             step = format_duration(saved["step"])
             raise InputError(f"step: the stored counts are in steps of {step}. {way_on}")
+        counted = {model_of(series) for series, _ in saved.get("first_seen", [])}
+        counted |= {model for model, last in enumerate(saved.get("last", [])) if last != NEVER}
         for model, classes in enumerate(saved.get("classes", [])):
             name = self.catalog.models[model]
-            unused = saved["last"][model] == NEVER or not name or model in self.catalog.reused
+            unused = model not in counted or not name or model in self.catalog.reused
             if unused or classes == self._classes(model):
                 continue
             if self._has_left(name, saved["configured"]):

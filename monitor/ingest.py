@@ -49,7 +49,7 @@ class Ingest:
         np.maximum.at(counted.last_prediction, served.model, served.ts)
         self._hear(predictions, max(counted.clock, batch.written_at))
         self._hear(outcomes, max(counted.clock, batch.written_at))
-        inline = predictions.ts[predictions.label != NO_LABEL]
+        inline = served.ts[served.label != NO_LABEL]
         if len(inline) or len(outcomes):
             latest = max(inline.max(initial=NEVER), outcomes.ts.max(initial=NEVER))
             counted.watermarks.advance(batch.feed, min(int(latest), batch.believed_until))

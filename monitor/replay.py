@@ -121,7 +121,8 @@ class Replay:
         ahead = ahead[: ahead.ts.searchsorted(self._stop)]
         if self._recoder and len(self._known) < ROWS:
             ahead = self._recoder.ahead(ahead)
-        model, new = ahead.model.astype(np.int32), (ahead.label != NO_LABEL) & (not self._heard)
+        model = ahead.model.astype(np.int32)
+        new = (ahead.label != NO_LABEL) & ~ahead.shadow & (not self._heard)
         if len(self._known) < ROWS:  # With more, every pass is one end.
             for segment in (NO_SEGMENT, ahead.version, *ahead.segments.T):
                 counted = ~ahead.shadow | (segment != NO_SEGMENT)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events import NO_SEGMENT
+from monitor.events import NO_SEGMENT, VERSION_FIELDS
 from monitor.indexing import distinct
 from monitor.times import NEVER
 
 OTHER = "(other)"
 """The segment value that stands for all those past the limit."""
 MAX_SEGMENTS = 60_000
+_FOR_VERSIONS = 5000
+"""More codes, which no flood of segment values can take."""
 FREE = ("", "")
 BUSY = 20
 """A value with fewer cases displaces none."""
@@ -54,9 +56,13 @@ class Watchlist:
     def has_code(self, field: str, value: str) -> bool:
         return (field, value) in self._codes
 
+    def watches(self, model: int, field: str, value: str) -> bool:
+        return (model, self._codes.get((field, value), NO_SEGMENT)) in self.watched
+
     def code(self, field: str, value: str) -> int:
         """The code of OTHER once there are none left."""
-        if (field, value) not in self._codes and len(self._codes) >= MAX_SEGMENTS:
+        most = MAX_SEGMENTS + _FOR_VERSIONS * (field in VERSION_FIELDS)
+        if (field, value) not in self._codes and len(self._codes) >= most:
             value = OTHER
         if (name := (field, value)) not in self._codes:
             if self._free:
@@ -69,10 +75,13 @@ class Watchlist:
         return self._codes[name]
 
     def watch(self, model: int, field: str, value: str) -> int:
-        """The code that its cases are counted under: the value's own if there is a place."""
+        """The code that its cases are counted under: the value's own if there is a place.
+
+        A version always has one, since `Admission` has decided on it.
+        """
         code = self._codes.get((field, value), NO_SEGMENT)
         if (model, code) not in self.watched:
-            has_room = self._taken[model, field] < self._limit
+            has_room = field in VERSION_FIELDS or self._taken[model, field] < self._limit
             code = self.code(field, value if has_room else OTHER)
         if (segment := (model, code)) not in self.watched or segment in self.leaving:
             self._taken[model, field] += segment not in self.watched and self._takes_place(segment)

@@ -12,6 +12,7 @@ from monitor.check.sensitivity import describe_sensitivity
 from monitor.check.settings import describe_settings
 from monitor.check.size import describe_size
 from monitor.check.trial import Trial
+from monitor.check.versions import describe_versions
 from monitor.config import Config
 from monitor.sources.baselines import given_baselines
 from monitor.sources.kafka import KafkaSource
@@ -34,8 +35,8 @@ def inspect(config: Config, events: int | None) -> Iterator[tuple[str, list[Rema
         return
 
     trial = Trial(catalog, topics)
-    yield "Models", list(describe_models(trial))
-    if any(remark.level == "error" for remark in remarks):
+    yield "Models", [*describe_models(trial), *describe_versions(trial)]
+    if not trial.models or any(remark.level == "error" for remark in remarks):
         return
     remarks = [*describe_matching(trial), *describe_lateness(trial), *describe_labelling(trial)]
     yield "Outcomes", remarks

@@ -85,7 +85,7 @@ def describe_models(trial: Trial) -> Iterator[Remark]:
                 yield Remark("warning", text)
 
     seen = {trial.catalog.models[code] for code in np.unique(trial.predictions.model).tolist()}
-    if len(seen) > len(trial.models):
-        yield Remark("ok", f"and {len(seen) - len(trial.models)} less busy models")
+    if rest := len(np.unique(trial.predictions.served.model)) - len(trial.models):
+        yield Remark("ok", f"and {rest} less busy models")
     if absent := [name for name in trial.config.models if name not in seen]:
         yield Remark("warning", f"no prediction is of {', '.join(absent)}; see `fields.model`")

@@ -26,7 +26,7 @@ _ODDITIES = ("duplicate_predictions", "duplicate_outcomes", "foreign_outcomes", 
 
 
 def describe_matching(trial: Trial) -> Iterator[Remark]:
-    if inline := int((trial.predictions.label != NO_LABEL).sum()):
+    if inline := int((trial.predictions.served.label != NO_LABEL).sum()):
         yield Remark("ok", f"{inline:,} predictions carry their own label")
     if len(trial.outcomes):
         yield _unmatched(trial)

@@ -70,11 +70,12 @@ class Trial:
         self.models = list(self._busiest())
 
     def _busiest(self) -> Iterator[SampledModel]:
-        sizes = np.bincount(self.predictions.model)
+        served = self.predictions.served
+        sizes = np.bincount(served.model)
         for code in np.argsort(-sizes, kind="stable")[
             : min(MOST_MODELS, (sizes > 0).sum())
         ].tolist():
-            own = self.predictions[self.predictions.model == code]
+            own = served[served.model == code]
             settings, step = self.catalog.settings(code), self.config.step
             delays, flagged = _delays(
                 own, self.outcomes[np.isin(self.outcomes.model, [code, ANY_MODEL])]

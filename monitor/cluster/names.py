@@ -75,6 +75,7 @@ class AskingDecoder(Decoder):
     def _renew(self) -> None:
         self._copy = Catalog(self._shared.config, self._shared.dump())
         self._copy.former_thresholds = self._shared.former_thresholds
+        self._copy.admission = self._shared.admission
         self._version = self._copy.version
         self._wanted = None
         super().__init__(self._copy)

@@ -24,12 +24,14 @@ def baseline(
     import yaml
 
     from monitor.errors import InputError
+    from monitor.events import VERSION_FIELDS
     from monitor.outputs.account.words import printable
     from monitor.outputs.client import ask
     from monitor.times import format_time
 
     export = ask(url, path, "baseline", {"name": model})
-    (_, whole), *segments = json.loads(export)["baselines"]
+    (_, whole), *parts = json.loads(export)["baselines"]
+    segments = [name for name, _ in parts if name[0] not in VERSION_FIELDS]
     output = output or Path(re.sub(r"[^\w-]", "_", model) + ".baseline.json")
     try:
         with output.open("wb" if force else "xb") as file:

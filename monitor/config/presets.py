@@ -41,6 +41,7 @@ PRESETS: dict[PresetName, dict[Side, dict[str, Any]]] = {
             "fields": {
                 "id": _SELDON_ID,
                 "model": "$header.inferenceservicename",
+                "version": "$header.endpoint",
                 "output": ["data.ndarray", "data.tensor.values"],
                 "rows": "data.tensor.shape[0]",
             },

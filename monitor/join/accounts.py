@@ -24,6 +24,7 @@ from monitor.join.terms import Terms
 
 TOTALS = {
     "duplicate_predictions": "repeated a model and id, and did not count",
+    "rival_predictions": "were duplicates from another version than the one that counted",
     "late_predictions": "arrived more than horizon, grace and lateness behind the clock",
     "matched_outcomes": "found their prediction",
     "duplicate_outcomes": "were exact copies of an earlier one",
@@ -35,6 +36,11 @@ TOTALS = {
     "refused_outcomes": "were past `limits.waiting_outcomes`, or the limit for one id",
     "damaged_events": "were held in a block of a file that failed its checksum",
 }
+UNMARKED_SHADOW = (
+    "repeat an id that another version of their model has served. Only the earlier of the two "
+    "counts, whichever was acted on. If one version is a shadow, give its events `shadow: true`, "
+    "or see `fields.shadow`"
+)
 
 
 class Accounts:
@@ -55,7 +61,7 @@ class Accounts:
     def refuse(self, predictions: Rows, outcomes: Rows) -> None:
         """These came too late."""
         self.totals["late_predictions"] += len(predictions)
-        self._count_expired(len(outcomes))
+        self._count_expired(int(np.count_nonzero(~outcomes["shadow"])))
         self.expired += [expired(rows) for rows in (predictions, outcomes) if len(rows)]
 
     def advance(self, clock: int) -> None:
@@ -85,7 +91,8 @@ class Accounts:
                 deadlines.cancel(ts, wait)
             self._note(keep(outcomes, relieved & (outcomes["waited"] == OVERDUE)), -1)
 
-        decided, matched = relieved | is_new & found, pairs.outcomes(counted)
+        decided = (relieved | is_new & found) & ~outcomes["shadow"]
+        matched = pairs.outcomes(counted)
         self.count("matched_outcomes", decided & matched)
         if (failed := decided & ~matched).any():
             is_class = pairs.outcomes(pairs.known)

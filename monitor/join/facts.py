@@ -31,9 +31,10 @@ OVERDUE = 2
 
 _LATE = ("late", "<u4")
 """The seconds after its own time from which an event is held."""
-_VERSION = [("version", "<u2"), ("shadow", "?")]
+_SHADOW = ("shadow", "?")
+"""Of an outcome: it came on a shadow's own row, and answers nothing that was served."""
 _OUTCOME = [("id", "<u8"), ("ts", "<i8"), ("model", "<u2"), ("label", "<u2"), ("waited", "u1")]
-OUTCOME = np.dtype([*_OUTCOME, _LATE])
+OUTCOME = np.dtype([*_OUTCOME, _LATE, _SHADOW])
 # Odd, so multiplying by it loses nothing. It makes the top bits, which every index goes by, even
 # when the ids are those of one shard.
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
@@ -43,7 +44,7 @@ _UNSPREAD = np.uint64(pow(int(_SPREAD), -1, 2**64))
 def prediction_type(segment_width: int) -> np.dtype[np.void]:
     fields = [("id", "<u8"), ("ts", "<i8"), ("model", "<u2"), ("predicted", "<i2"), ("band", "<u2")]
     segments = "segments", "<u2", (segment_width,)
-    return np.dtype([*fields, segments, ("status", "u1"), _LATE, *_VERSION])
+    return np.dtype([*fields, segments, ("status", "u1"), _LATE, ("version", "<u2"), _SHADOW])
 
 
 def event_ids(rows: Rows) -> Ids:
@@ -64,7 +65,8 @@ def hold_from(rows: Rows, start: Times | int) -> None:
 
 
 def expired(rows: Rows, weight: int = 1) -> Expired:
-    is_outcome = rows.dtype == OUTCOME
+    """Without a shadow's, for which the model's counts lack nothing."""
+    is_outcome, rows = rows.dtype == OUTCOME, keep(rows, ~rows["shadow"])
     label = rows["label"].astype(np.int64) if is_outcome else np.full(len(rows), EXPIRED_PREDICTION)
     return Expired(rows["model"], rows["ts"], label, np.full(len(rows), weight))
 

@@ -20,7 +20,7 @@ from monitor.join.damage import Damage
 from monitor.join.facts import OUTCOME, REPEAT, Ids, Index, Mask, Rows, concat, held_from, keep
 from monitor.join.folder import Folder
 from monitor.join.match import UNANSWERED, Pairs, answer, cases
-from monitor.join.repeats import judge_outcomes, judge_predictions
+from monitor.join.repeats import judge_outcomes, judge_predictions, outvoted
 from monitor.join.store import Store, files_of
 from monitor.join.terms import Terms
 from monitor.times import NEVER
@@ -99,12 +99,14 @@ class Join:
         on_time = self.terms.admit(predictions, self._clock, arrived)
         label, has_id = batch.predictions.label, batch.predictions.id != NO_ID
         labelled = label != NO_LABEL
-        self._accounts.count("late_outcomes", labelled & ~on_time)
+        shadow = batch.predictions.shadow
+        self._accounts.count("late_outcomes", labelled & ~on_time & ~shadow)
 
         outcomes = batch.outcomes
         if (both := labelled & on_time & has_id).any():
             outcomes = Outcomes.concat([outcomes, self._own_outcomes(batch.predictions[both])])
         answers = facts.outcome_rows(outcomes)
+        answers["shadow"][len(batch.outcomes) :] = shadow[both]
         late = ~self.terms.admit_outcomes(answers, self._clock, arrived)
         self._accounts.refuse(keep(predictions, ~on_time), keep(answers, late))
 
@@ -114,7 +116,7 @@ class Join:
             with self._writing():
                 changes.append(self._resolve(keep(predictions, indexed), keep(answers, ~late)))
         if whole.any() or not changes:
-            self._accounts.count("matched_outcomes", whole & labelled)
+            self._accounts.count("matched_outcomes", whole & labelled & ~shadow)
             own = answer(0, label[whole])
             changes.append(cases(keep(predictions, whole), own, np.ones(len(own), np.int64)))
         return Cases.concat(changes)
@@ -181,6 +183,9 @@ class Join:
         if arrived:
             changed = keep(predictions, before != after)
             accounts.enter_predictions(arrived, changed, before[before != after])
+            if (repeats := ~now).any() and predictions["version"].any():
+                repeats[:held] &= was[:held]
+                accounts.count("rival_predictions", outvoted(p_ids, predictions, repeats))
             terms.bind(changed)
             self._predictions.add(changed)
 
@@ -188,7 +193,7 @@ class Join:
         stored = len(outcomes) - len(new_outcomes)
         is_new = np.arange(len(outcomes)) >= stored
         copy, excess = judge_outcomes(o_ids, outcomes, stored, terms)
-        accounts.count("duplicate_outcomes", copy & is_new)
+        accounts.count("duplicate_outcomes", copy & is_new & ~outcomes["shadow"])
         accounts.count("refused_outcomes", excess & is_new)
         if not (kept := ~(copy | excess & is_new)).all():
             o_ids, outcomes, is_new = o_ids[kept], keep(outcomes, kept), is_new[kept]
@@ -201,9 +206,10 @@ class Join:
             counted = pairs.usable(after) & (is_open & now).take(pairs.prediction)
             new = pairs.answers(counted)
             unanswered = (now & (new == UNANSWERED) & (old == UNANSWERED)).take(pairs.prediction)
-            spare = (is_new & ~pairs.outcomes(counted)).take(pairs.outcome)
+            decisive = pairs.decisive(counted)
+            spare = (is_new & ~pairs.outcomes(decisive)).take(pairs.outcome)
             self.stragglers = pairs.past_horizon(unanswered & spare, outcomes)
-            fresh = accounts.enter_outcomes(outcomes, is_new, pairs, counted, held, self._clock)
+            fresh = accounts.enter_outcomes(outcomes, is_new, pairs, decisive, held, self._clock)
             fresh |= self._hold_longer(outcomes, predictions, pairs, counted)
             self._outcomes.add(keep(outcomes, fresh))
 

@@ -43,6 +43,9 @@ class Pairs:
     ) -> None:
         self._predictions, self._outcome_count, self._terms = predictions, len(outcomes), terms
         p, o = _same_id(p_ids, predictions, o_ids, outcomes, 2 * terms.longest_life)
+        if outcomes["shadow"].any():
+            meant = pick(predictions, "shadow", p) | ~pick(outcomes, "shadow", o)
+            p, o = p[meant], o[meant]
         self.prediction, self.outcome = p, o
         model, code = pick(predictions, "model", p), pick(outcomes, "label", o)
         label = terms.labels(model, code, outcomes, o)
@@ -60,6 +63,13 @@ class Pairs:
             return self.fits
         early: Mask = self._delay < -self._terms.grace(self._predictions)[self.prediction]
         return self.fits & ~(early & reused.take(self.prediction))
+
+    def decisive(self, chosen: Mask) -> Mask:
+        """Without the shadows' pairs of those outcomes that are about a served prediction too."""
+        if not self._predictions["shadow"].any():
+            return chosen
+        served = ~pick(self._predictions, "shadow", self.prediction)
+        return chosen & (served | ~self.outcomes(served).take(self.outcome))
 
     def in_vain(self, clock: int) -> Mask:
         """The pairs that fit, and whose prediction has closed."""

@@ -19,6 +19,11 @@ def model_keys(group: Index, rows: Rows) -> Index:
     return keys
 
 
+def _outcome_keys(group: Index, rows: Rows) -> Index:
+    keys: Index = model_keys(group, rows) << 1 | rows["shadow"]
+    return keys
+
+
 def _case_keys(group: Index, rows: Rows) -> Index:
     """An id is served once, by whichever version. Each shadow may score it once more."""
     keys: Index = model_keys(group, rows) << 16 | rows["version"] * rows["shadow"]
@@ -80,13 +85,20 @@ def judge_predictions(
     return before, after
 
 
+def outvoted(group: Index, rows: Rows, repeats: Mask) -> Mask:
+    """Which of the `repeats` give way to another version. The rows have their present status."""
+    keys = _case_keys(group, rows)
+    made, stands = keys << 16 | rows["version"], rows["status"] != REPEAT
+    return repeats & np.isin(keys, keys[stands]) & ~np.isin(made, made[stands])
+
+
 def judge_outcomes(group: Index, rows: Rows, held: int, terms: Terms) -> tuple[Mask, Mask]:
     """Which rows are copies of another, and which are past `MAX_OUTCOMES_PER_ID`.
 
     The first `held` rows are from the store. Of those, the copy that is held longest stands.
     """
     copy, excess = np.zeros((2, len(rows)), np.bool_)
-    at, keys = _contested(group, rows, model_keys)
+    at, keys = _contested(group, rows, _outcome_keys)
     if len(at):
         ts, label = rows["ts"][at], rows["label"][at]
         order = np.lexsort([at, ~rows["late"][at], at >= held, label, ts, keys])

@@ -20,7 +20,7 @@ class Progress:
 
     def add(self, batch: Batch) -> None:
         """Batches come in time order."""
-        predictions = batch.predictions
+        predictions = batch.predictions.served
         inline = predictions.ts[predictions.label != NO_LABEL]
         self._predictions = self._extended(self._predictions, predictions.ts)
         self._outcomes = self._extended(self._outcomes, inline, batch.outcomes.ts)

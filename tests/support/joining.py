@@ -73,7 +73,7 @@ def brute_force(catalog, events):
     """The cases of a stream in which nothing arrives late."""
     grace = catalog.config.grace
     outcomes = [e for e in events if isinstance(e, Out)]
-    by_key, counts = defaultdict(list), Counter()
+    by_key, counts, of_shadows = defaultdict(list), Counter(), []
     for p in (e for e in events if isinstance(e, P)):
         settings = catalog.settings(p.model)
         segments = (p.country,) if p.country and settings.segments else ()
@@ -83,9 +83,10 @@ def brute_force(catalog, events):
             continue
         by_key[p.id, p.model, p.version if p.shadow else None].append((*value, _version(p)))
         if p.label != NO_LABEL:
-            outcomes.append(Out(p.id, p.ts, settings.classes[p.label], p.model))
+            own = Out(p.id, p.ts, settings.classes[p.label], p.model)
+            (of_shadows if p.shadow else outcomes).append(own)
 
-    for (id_, model, _), values in by_key.items():
+    for (id_, model, shadow), values in by_key.items():
         settings, previous = catalog.settings(model), None
         for ts, *rest, version in sorted(values):
             if previous is not None and ts - previous <= settings.horizon + grace:
@@ -94,7 +95,7 @@ def brute_force(catalog, events):
             earliest = ts - (min(grace, settings.horizon) if reused else settings.horizon)
             answers = [
                 (o.ts - ts, NO_LABEL if o.label is None else settings.classes.index(o.label))
-                for o in outcomes
+                for o in outcomes + (of_shadows if shadow else [])
                 if o.id == id_
                 and o.model in (model, ANY_MODEL)
                 and o.label in (None, *settings.classes)

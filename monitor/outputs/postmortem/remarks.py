@@ -5,12 +5,18 @@ from collections.abc import Iterator, Mapping
 from monitor.baselines.attempts import Attempt
 from monitor.baselines.snapshot import Snapshot
 from monitor.counts.cells import segment_of
+from monitor.join.accounts import UNMARKED_SHADOW
 from monitor.outputs.account.words import printable
 
 
 def loose_ends(snapshot: Snapshot, attempts: Mapping[int, Attempt]) -> Iterator[str]:
     """What kept a replay from saying more."""
-    for name in snapshot.config.models.keys() - snapshot.models.keys():
+    for name in snapshot.only_shadows:
+        yield (
+            f"{printable(name)}: every prediction is a shadow's, so there are no readings; "
+            "see `fields.shadow`"
+        )
+    for name in snapshot.config.models.keys() - {*snapshot.models, *snapshot.only_shadows}:
         seen = ", ".join(map(printable, list(snapshot.models)[:10]))
         yield f"No prediction is of the configured model {name}; the events have {seen}"
     for name, model in snapshot.models.items():
@@ -35,4 +41,6 @@ def summary(events: Mapping[str, int], join: Mapping[str, int], waiting: int) ->
         "refused outcomes": join["refused_outcomes"],
     }
     skipped = "".join(f"; {name}: {count:,}" for name, count in odd.items() if count)
+    if rivals := join["rival_predictions"]:
+        skipped += f". {rivals:,} predictions {UNMARKED_SHADOW}"
     return f"Read {events['prediction']:,} predictions and {events['outcome']:,} outcomes{skipped}"

@@ -44,12 +44,15 @@ def read_labelled(
     code_there = own.model_code(model)
 
     def collect(parts: Parts) -> Predictions:
-        kept = [rows[rows.model == code_there].served for rows, _ in parts]
+        kept = [rows[rows.model == code_there] for rows, _ in parts]
         return Predictions.concat([Predictions.empty(own.segment_width), *kept])
 
     with ExitStack() as stack:
         readers = [FileReader(path, own.config, stack, labelled=True)]
         rows, _, rejects = scan(readers, own, False, collect)
+    if len(rows) and rows.shadow.all():
+        raise InputError(f"every row of {model} in {path} is a shadow's; see `fields.shadow`")
+    rows = rows.served
     labelled = rows.label != NO_LABEL
     if not labelled.any():
         if not len(rows) and len(own.models) > 1:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from monitor.catalog import Catalog
 from monitor.decode.rejects import REASONS
-from monitor.events import ANY_MODEL, NO_SEGMENT, Batch, Outcomes, Predictions
+from monitor.events import ANY_MODEL, NO_SEGMENT, VERSION_FIELDS, Batch, Outcomes, Predictions
 from monitor.indexing import distinct
 from monitor.times import NEVER
-from monitor.watchlist import OTHER, Positions
+from monitor.watchlist import OTHER, Positions, Watchlist
 
 _PLENTY = 20_000
 """Past so many names, codes are saved for predictions and for values that recur."""
@@ -31,20 +31,33 @@ class FileNames(Catalog):
     def segment_codes(
         self, field: str, values: Sequence[str], index: Positions, models: Positions
     ) -> Positions:
-        cases, codes = np.bincount(index, minlength=len(values)), np.zeros(len(values), np.intp)
-        for n in np.flatnonzero(cases).tolist():
-            if value := values[n]:
-                welcome = len(self.segments) < _PLENTY or cases[n] >= _RECURS
-                known = self.watchlist.has_code(field, value)
-                code = self.segment_code(field, value if welcome or known else OTHER)
-                codes[n] = -code if self.segments[code][1] == OTHER else code
-        return codes.take(index)
+        return _coded(self.watchlist, field, values, index)
+
+    def version_codes(
+        self,
+        field: str,
+        values: Sequence[str],
+        index: Positions,
+        models: Positions,
+        ts: NDArray[np.int64],
+    ) -> Positions:
+        return _coded(self.watchlist, field, values, index)
 
     def _listed(self, name: str, most: int) -> int | None:
         if name not in self._codes and len(self.models) < most:
             self._codes[name] = len(self.models)
             self.models.append(name)
         return self._codes.get(name)
+
+
+def _coded(names: Watchlist, field: str, values: Sequence[str], index: Positions) -> Positions:
+    cases, codes = np.bincount(index, minlength=len(values)), np.zeros(len(values), np.intp)
+    for n in np.flatnonzero(cases).tolist():
+        if value := values[n]:
+            welcome = len(names.names) < _PLENTY or cases[n] >= _RECURS
+            code = names.code(field, value if welcome or names.has_code(field, value) else OTHER)
+            codes[n] = -code if names.names[code][1] == OTHER else code
+    return codes.take(index)
 
 
 class Recoder:
@@ -77,7 +90,7 @@ class Recoder:
         segments, model = np.zeros_like(rows.segments), rows.model.astype(np.intp)
         for column, own in zip(segments.T, rows.segments.T, strict=True):
             column[:] = self._segments(own, model, tally)
-        version = self._segments(rows.version, model, tally) if rows.version.any() else rows.version
+        version = self._versions(rows, tally) if rows.version.any() else rows.version
         return replace(rows, segments=segments, version=version.astype(np.uint16))
 
     def _outcomes(self, rows: Outcomes) -> Outcomes:
@@ -105,11 +118,28 @@ class Recoder:
         for field in sorted({field for field, _ in names} - {""}):
             values = [value if of == field else "" for of, value in names]
             codes += self._catalog.watchlist.codes(field, values, index, model, tally)
-        if tally and codes.min(initial=0) < 0:
+        return self._placed(codes, names, index, "segment_overflow" if tally else "")
+
+    def _versions(self, rows: Predictions, tally: bool) -> Positions:
+        used, index, _ = distinct(rows.version.astype(np.intp))
+        names = [self._names.segments[code] for code in used.tolist()]
+        codes, model = np.full(len(rows), NO_SEGMENT, np.intp), rows.model.astype(np.intp)
+        for field in sorted({field for field, _ in names} - {""}):
+            values = [value if of == field else "" for of, value in names]
+            codes += self._catalog.version_codes(field, values, index, model, rows.ts)
+        return self._placed(codes, names, index, "version_overflow" if tally else "")
+
+    def _placed(
+        self, codes: Positions, names: list[tuple[str, str]], index: Positions, reason: str
+    ) -> Positions:
+        """Reports those that went to OTHER, if there is a reason to report them under."""
+        if reason and codes.min(initial=0) < 0:
             # What the files' names had no room for has been reported already.
             fresh = np.array([value != OTHER for _, value in names]).take(index)
             if len(past := np.flatnonzero(fresh & (codes < 0))):
-                self._reject("segment_overflow", len(past), "=".join(names[index[past[0]]]))
+                field, value = names[index[past[0]]]
+                name = value if field in VERSION_FIELDS else f"{field}={value}"
+                self._reject(reason, len(past), name)
         return np.abs(codes)
 
     def _reject(self, reason: str, count: int, name: str) -> None:
