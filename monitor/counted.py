@@ -9,10 +9,11 @@ import numpy as np
 
 from monitor.catalog import Catalog, Freed
 from monitor.config.patterns import closest_pattern
-from monitor.counts.cells import model_of, series_of
+from monitor.counts.cells import model_of, segment_of, series_of
 from monitor.counts.history import History
 from monitor.counts.store import CountStore
 from monitor.errors import InputError
+from monitor.events import VERSION_FIELDS
 from monitor.labels import canonical
 from monitor.outcomes.arrivals import silent_models
 from monitor.outcomes.missed import Missed
@@ -51,6 +52,7 @@ class Counted:
         self.last_heard[: len(saved.get("last_heard", []))] = saved.get("last_heard", [])
         # An aged bucket no longer tells in which step a series began.
         store.first_seen.update(saved.get("first_seen", []))
+        store.last_seen = dict(saved.get("last_seen", [])) | store.last_seen
 
     def timings(self, history: History, models: Collection[int]) -> dict[int, Timing]:
         """Where the views of each of these models end."""
@@ -86,6 +88,7 @@ class Counted:
         gone = {*map(series_of, freed.models), *(series_of(*one) for one in freed.segments)}
         for series in gone:
             self.store.first_seen.pop(series, None)
+            self.store.last_seen.pop(series, None)
         for model in freed.models:
             self.last_prediction[model] = self.last_heard[model] = NEVER
             self.store.answered.pop(model, None)
@@ -106,9 +109,13 @@ class Counted:
             "backfills": self.backfills,
             "fine_since": self.store.history().fine_since,
             "first_seen": list(self.store.first_seen.items()),
+            "last_seen": [one for one in self.store.last_seen.items() if self._is_version(one[0])],
             "last": self.last_prediction[: len(models)].tolist(),
             "last_heard": self.last_heard[: len(models)].tolist(),
         }
+
+    def _is_version(self, series: int) -> bool:
+        return self.catalog.segments[segment_of(series)][0] in VERSION_FIELDS
 
     def _classes(self, model: int) -> list[str]:
         return [canonical(name) for name in self.catalog.settings(model).classes]

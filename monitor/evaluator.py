@@ -15,15 +15,15 @@ from monitor.baselines.revisions import Revisions
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.catalog import Freed
 from monitor.counted import Counted, summary_of
-from monitor.counts.cells import model_of, segment_of, series_of
+from monitor.counts.cells import model_of, series_of
 from monitor.evaluate import evaluate
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
-from monitor.events import VERSION_FIELDS
 from monitor.incidents.log import IncidentLog
 from monitor.incidents.tracker import Tracker
-from monitor.outcomes.watermarks import VIEWS, View, settle_of
+from monitor.outcomes.watermarks import VIEWS, Timing, View, settle_of
 from monitor.report import Report
+from monitor.roster import Roster, rosters
 from monitor.status import statuses
 from monitor.times import DAY, FOREVER, HOUR, NEVER, ceil_to, floor_to
 
@@ -55,7 +55,7 @@ class Evaluator:
         """Counts for windows that end at or after this time are kept in full."""
         self._shown_of: tuple[int, int] | None = None
         """How many series had been seen when `_shown` was made, and the catalog's version."""
-        self._shown: dict[int, tuple[int, ...]] = {}
+        self._shown: dict[int, Roster] = {}
         self.baselines = Baselines(counted.catalog, given, stored)
         self.learner = Learner(self.baselines)
         self._revisions = Revisions(summary_of(stored).get("revisions", {}))
@@ -90,16 +90,21 @@ class Evaluator:
         counted, catalog = self._counted, self._counted.catalog
         history, first_seen = counted.store.history(), counted.store.first_seen
         if self._shown_of != (known := (len(first_seen), catalog.version)):
-            self._shown_of, self._shown = known, self._shown_series()
-        models, timings = {}, counted.timings(history, self._shown)
-        for code, shown in self._shown.items():
+            self._shown_of, self._shown = known, rosters(counted)
+        served = {code: roster for code, roster in self._shown.items() if roster.lasting}
+        models, timings = {}, counted.timings(history, served)
+        for code, roster in served.items():
             name, last = catalog.models[code], int(counted.last_prediction[code])
-            timing = timings[code]
+            timing, first = timings[code], first_seen[series_of(code)]
+            shown, retired = roster.split(counted, self._read_since(timing, first))
+            for series in (*retired, *roster.displaced):
+                self.learner.attempts.pop(series, None)
             eras, baselines = self.baselines.eras(code), self.baselines.in_force(code, shown)
-            first, breaks = first_seen[shown[0]], self._breaks(name)
-            models[name] = Model(name, shown, first, last, timing, eras, baselines, breaks)
+            breaks = self._breaks(name)
+            models[name] = Model(name, shown, first, last, timing, eras, baselines, breaks, retired)
+        unserved = tuple(catalog.models[code] for code in self._shown if code not in served)
         names = tuple(catalog.models), tuple(catalog.segments)
-        return Snapshot(self._config, *names, history, models, counted.sample.view())
+        return Snapshot(self._config, *names, history, models, counted.sample.view(), unserved)
 
     def report(self) -> Report:
         snapshot, clock = self.snapshot(), self._counted.clock
@@ -271,7 +276,8 @@ class Evaluator:
             if (history.totals(whole, [span], "unbanded").predicted >= first).any():
                 self.baselines.begin_classes(model, counted.clock)
                 self.learner.start_over(model)
-                self.hysteresis.forget(self._shown.get(model, ()))
+                roster = self._shown.get(model, Roster())
+                self.hysteresis.forget(roster.lasting + roster.versions)
 
     def _regrouped(self) -> dict[int, int]:
         """An OTHER that has gained or lost values learns anew, once no window holds its past."""
@@ -284,21 +290,9 @@ class Evaluator:
                 self._drop([series])
         return since
 
-    def _shown_series(self) -> dict[int, tuple[int, ...]]:
-        """By model: the whole, its versions, and its segments in the fields still listed."""
-        counted, catalog, grouped = self._counted, self._counted.catalog, defaultdict(list)
-        for series in sorted(counted.store.first_seen):
-            model, segment = model_of(series), segment_of(series)
-            if (model, segment) in catalog.watchlist.displaced:
-                self.learner.attempts.pop(series, None)
-            elif not segment or catalog.segments[segment][0] in (
-                *VERSION_FIELDS,
-                *catalog.settings(model).segments,
-            ):
-                grouped[model].append(series)
-        # A model that has only shadows so far has no whole to show them beside.
-        return {
-            model: tuple(own)
-            for model, own in grouped.items()
-            if model not in counted.shelved and own[0] == series_of(model)
-        }
+    def _read_since(self, timing: Timing, first: int) -> int:
+        """Where the earliest window begins that is still to be read, if only as one missed."""
+        longest, clock = max(self._config.windows), self._counted.clock
+        end = min((end for end in map(timing.end, VIEWS) if end > first), default=NEVER)
+        missed = min(clock - self._reported, longest) if self._reported > NEVER else 0
+        return min(end - missed, self.keep_from) - longest

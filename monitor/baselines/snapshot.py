@@ -27,7 +27,7 @@ class Model:
 
     name: str
     series: tuple[int, ...]
-    """Sorted: the whole model, then its segments."""
+    """Sorted: the whole model, then its segments and the versions that a window still holds."""
     first_prediction: int
     last_prediction: int
     timing: Timing
@@ -35,6 +35,8 @@ class Model:
     baselines: Mapping[Era, tuple[Baseline | None, ...]]
     """For each of `series`."""
     breaks: tuple[Break, ...] = ()
+    retired: tuple[int, ...] = ()
+    """The series of its other versions, which keep their counts and baselines for the `history`."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Snapshot:
     history: History
     models: Mapping[str, Model]
     sample: CaseSample = field(default_factory=CaseSample)
+    only_shadows: Sequence[str] = ()
+    """The models that have served nothing yet, and so are not among `models`."""
 
     def batches(self, models: Iterable[Model]) -> Iterator[tuple[SeriesBatch, list[Model]]]:
         alike: dict[Any, list[Model]] = defaultdict(list)

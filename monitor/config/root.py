@@ -15,7 +15,7 @@ from monitor.config.values import ConfigPath, Duration, Section
 from monitor.times import DAY, HOUR, MINUTE, SECOND, format_duration
 
 Span = Annotated[Duration, Field(ge=SECOND)]
-_MOST_TABLE_CELLS = 1_000_000
+MOST_TABLE_CELLS = 1_000_000
 """Over one model's segments. Evaluating them takes about a kilobyte each."""
 
 
@@ -116,7 +116,7 @@ class Config(Section):
         if len(set(self.windows)) < len(self.windows):
             raise ValueError("windows: one length is listed twice")
         for name, model in ({"defaults": self.defaults} | self.entries).items():
-            most = _MOST_TABLE_CELLS // (len(model.classes) ** 2 * max(len(model.segments), 1))
+            most = MOST_TABLE_CELLS // (len(model.classes) ** 2 * max(len(model.segments), 1))
             if model.segments and self.limits.segment_values > most:
                 raise ValueError(
                     f"limits.segment_values: each segment of {name} needs a table of its "

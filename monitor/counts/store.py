@@ -30,6 +30,8 @@ class CountStore:
         self._pending_rows = self._unfolded_cells = 0
         self.first_seen: dict[int, int] = {}
         """The first step with a prediction, by series."""
+        self.last_seen: dict[int, int] = {}
+        """The end of the last bucket with a prediction, by series."""
         self.answered: dict[int, int] = {}
         """By model: the end of the last step with a prediction that got an outcome."""
         self._found_in: dict[int, int] = {}
@@ -129,3 +131,5 @@ class CountStore:
         for one, start in zip(series[first].tolist(), starts.tolist(), strict=True):
             if segment_of(one) != DELAYS and start < self.first_seen.get(one, FOREVER):
                 self.first_seen[one] = start
+            if segment_of(one) != DELAYS and begin >= self.last_seen.get(one, NEVER):
+                self.last_seen[one] = begin + self.span

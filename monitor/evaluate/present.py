@@ -10,6 +10,7 @@ from monitor.counts.cells import Ints, model_of, segment_of
 from monitor.evaluate import verdicts as rules
 from monitor.evaluate.assess import Assessment
 from monitor.evaluate.reading import ESTIMATES, FLOORS, VERDICTS, Readings
+from monitor.events import VERSION_FIELDS
 from monitor.outcomes.batch import SeriesBatch, Window
 from monitor.outcomes.observe import Notes
 from monitor.outcomes.watermarks import View
@@ -165,7 +166,8 @@ def _segment_mixes(
         changed = result.findings.model[rows[whole]]
         if result.against_baseline is None or not changed.any():
             continue
-        for field in dict.fromkeys(field for field, _ in parts[whole + 1 : stop]):
+        fields = (field for field, _ in parts[whole + 1 : stop] if field not in VERSION_FIELDS)
+        for field in dict.fromkeys(fields):
             some = rows[[whole, *(n for n in range(whole, stop) if parts[n][0] == field)]]
             totals = result.counts[some, :, 0]
             explained = explained_by_mix(result.against_baseline[some], totals, np.log1p(tolerance))

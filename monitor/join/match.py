@@ -68,7 +68,7 @@ class Pairs:
         """Without the shadows' pairs of those outcomes that are about a served prediction too."""
         if not self._predictions["shadow"].any():
             return chosen
-        served = ~pick(self._predictions, "shadow", self.prediction)
+        served: Mask = ~pick(self._predictions, "shadow", self.prediction)
         return chosen & (served | ~self.outcomes(served).take(self.outcome))
 
     def in_vain(self, clock: int) -> Mask:

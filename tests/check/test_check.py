@@ -295,3 +295,25 @@ def test_events_written_past_lateness_are_shown(run, broker):
     assert re.search(
         r"warning +100 predictions \(25%\) were written up to 3 d.* `lateness`", output
     )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "code", "said"),
+    [
+        ("false", "true", 0, r"served by v1 \(\d+\)\n.*shadowed by v2 \(\d+\)"),
+        ("false", "false", 2, r"another version of their model has served.*`shadow: true`"),
+        ("true", "true", 0, r"every prediction is a shadow's"),
+    ],
+)
+def test_versions_are_listed_and_an_unmarked_shadow_is_an_error(
+    run, topics, first, second, code, said
+):
+    cases = simulate(hours=1, per_hour=500)
+    predictions = [
+        event[:-1] + f',"model_version":"{version}","shadow":{shadow}}}'.encode()
+        for event in cases.predictions_json("fraud")
+        for version, shadow in (("v1", first), ("v2", second))
+    ]
+    found, text = run(topics(predictions, outcomes_of(cases)))
+    assert found == code
+    assert re.search(said, text, re.DOTALL)

@@ -211,3 +211,15 @@ def test_debezium_predictions_keep_the_row_s_time_in_microseconds():
     row = {"id": 7, "prediction": 1, "ts": HOUR_BEFORE * 1000}
     events = [{"after": row, "op": op, "source": {"ts_ms": NOON}} for op in "cu"]
     assert decode("t", *events).predictions.ts.tolist() == [HOUR_BEFORE]
+
+
+@pytest.mark.parametrize("preset", ["open-inference", "kserve", "seldon"])
+def test_each_row_of_a_response_has_the_version_that_its_format_gives(preset):
+    decode = Decoding(**on_topic("predictions", preset=preset))
+    body = {"id": "r", "model_version": "2", "outputs": [tensor([2], [1, 0])]}
+    envelope = headers(ce_type=RESPONSE)
+    if preset == "seldon":
+        body = {"data": {"ndarray": [1, 0]}}
+        envelope = headers(type="io.seldon.serving.inference.response", requestid="r", endpoint="2")
+    rows = decode("t", body, headers=[envelope]).predictions
+    assert [decode.catalog.segments[code][1] for code in rows.version] == ["2", "2"]

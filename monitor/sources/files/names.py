@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,12 @@ from monitor.decode.rejects import REASONS
 from monitor.events import ANY_MODEL, NO_SEGMENT, VERSION_FIELDS, Batch, Outcomes, Predictions
 from monitor.indexing import distinct
 from monitor.times import NEVER
-from monitor.watchlist import OTHER, Positions, Watchlist
+from monitor.watchlist import MAX_SEGMENTS, OTHER, Positions
 
 _PLENTY = 20_000
 """Past so many names, codes are saved for predictions and for values that recur."""
 _RECURS = 5
+_MOST_VERSIONS = 40_000
 
 
 class FileNames(Catalog):
@@ -31,7 +33,7 @@ class FileNames(Catalog):
     def segment_codes(
         self, field: str, values: Sequence[str], index: Positions, models: Positions
     ) -> Positions:
-        return _coded(self.watchlist, field, values, index)
+        return self._coded(field, values, index, MAX_SEGMENTS)
 
     def version_codes(
         self,
@@ -41,23 +43,31 @@ class FileNames(Catalog):
         models: Positions,
         ts: NDArray[np.int64],
     ) -> Positions:
-        return _coded(self.watchlist, field, values, index)
+        return self._coded(field, values, index, _MOST_VERSIONS)
+
+    def _coded(self, field: str, values: Sequence[str], index: Positions, most: int) -> Positions:
+        cases, codes = np.bincount(index, minlength=len(values)), np.zeros(len(values), np.intp)
+        kind = field in VERSION_FIELDS
+        for n in np.flatnonzero(cases).tolist():
+            if value := values[n]:
+                if not self.watchlist.has_code(field, value):
+                    welcome = self._named[kind] < (most if cases[n] >= _RECURS else _PLENTY)
+                    self._named[kind] += bool(welcome)
+                    value = value if welcome else OTHER
+                code = self.segment_code(field, value)
+                codes[n] = -code if self.segments[code][1] == OTHER else code
+        return codes.take(index)
+
+    @cached_property
+    def _named(self) -> Counter[bool]:
+        """Versions apart from segment values, so that a flood of either spares the other."""
+        return Counter()
 
     def _listed(self, name: str, most: int) -> int | None:
         if name not in self._codes and len(self.models) < most:
             self._codes[name] = len(self.models)
             self.models.append(name)
         return self._codes.get(name)
-
-
-def _coded(names: Watchlist, field: str, values: Sequence[str], index: Positions) -> Positions:
-    cases, codes = np.bincount(index, minlength=len(values)), np.zeros(len(values), np.intp)
-    for n in np.flatnonzero(cases).tolist():
-        if value := values[n]:
-            welcome = len(names.names) < _PLENTY or cases[n] >= _RECURS
-            code = names.code(field, value if welcome or names.has_code(field, value) else OTHER)
-            codes[n] = -code if names.names[code][1] == OTHER else code
-    return codes.take(index)
 
 
 class Recoder:

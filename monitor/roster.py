@@ -1,0 +1,52 @@
+"""Which of the series that have counts are evaluated."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from monitor.config.root import MOST_TABLE_CELLS
+from monitor.counted import Counted
+from monitor.counts.cells import model_of, segment_of
+from monitor.events import VERSION_FIELDS
+
+_FEWEST_VERSIONS = 2
+
+
+@dataclass
+class Roster:
+    """Of one model."""
+
+    lasting: list[int] = field(default_factory=list)
+    """The whole, and its segments in the fields that the config still lists. Empty for a model
+    that has only shadows."""
+    versions: list[int] = field(default_factory=list)
+    """Shadows too, and the oldest first."""
+    displaced: list[int] = field(default_factory=list)
+
+    def split(self, counted: Counted, since: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The series to evaluate in windows that begin at `since` or later, and the retired."""
+        if not self.versions:
+            return tuple(self.lasting), ()
+        last_seen = counted.store.last_seen
+        classes = len(counted.catalog.settings(model_of(self.versions[0])).classes)
+        held = [one for one in self.versions if last_seen.get(one, since) > since]
+        # Each needs a table of classes by classes, so a model of hundreds has room for few.
+        held.sort(key=lambda one: -last_seen[one])
+        held = held[: max(MOST_TABLE_CELLS // classes**2, _FEWEST_VERSIONS)]
+        return tuple(sorted(self.lasting + held)), tuple(sorted({*self.versions} - {*held}))
+
+
+def rosters(counted: Counted) -> dict[int, Roster]:
+    """By model code."""
+    catalog, first_seen = counted.catalog, counted.store.first_seen
+    found: dict[int, Roster] = defaultdict(Roster)
+    for series in sorted(first_seen):
+        model, segment = model_of(series), segment_of(series)
+        if (model, segment) in catalog.watchlist.displaced:
+            found[model].displaced.append(series)
+        elif not segment or catalog.segments[segment][0] in catalog.settings(model).segments:
+            found[model].lasting.append(series)
+        elif catalog.segments[segment][0] in VERSION_FIELDS:
+            found[model].versions.append(series)
+    for roster in found.values():
+        roster.versions.sort(key=first_seen.__getitem__)
+    return {model: roster for model, roster in found.items() if model not in counted.shelved}
