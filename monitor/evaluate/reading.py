@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.events import SHADOW, VERSION_FIELDS
 from monitor.outcomes.observe import Notes
 from monitor.outcomes.watermarks import View
 from monitor.times import NEVER, format_duration, format_time
@@ -36,6 +37,18 @@ ESTIMATES = (
 )
 BASELINE_RATES = ("precision", "recall", "fpr", "prevalence", "roc_auc")
 FLOORS = ("precision", "recall")
+
+
+def public_names(series: tuple[str, str]) -> dict[str, Any]:
+    """What users see of the field and value under which a series is counted.
+
+    >>> public_names(("country", "SE")), public_names((SHADOW, "v2"))["shadow"]
+    ({'segment': 'country=SE', 'version': '', 'shadow': False}, True)
+    """
+    field, value = series
+    if field in VERSION_FIELDS:
+        return {"segment": "", "version": value, "shadow": field == SHADOW}
+    return {"segment": f"{field}={value}" if field else "", "version": "", "shadow": False}
 
 
 @dataclass(frozen=True)
@@ -93,12 +106,11 @@ class Readings:
         )
         # By name, because codes depend on which event came first.
         for row in sorted(range(len(self.model)), key=lambda n: (self.model[n], self.segment[n])):
-            model, (field, value) = self.model[row], self.segment[row]
-            reading: dict[str, Any] = {"model": model, "class": self.class_[row]}
+            reading: dict[str, Any] = {"model": self.model[row], "class": self.class_[row]}
             if self.average[row]:
                 reading["average"] = self.average[row]
             reading |= {
-                "segment": f"{field}={value}" if field else "",
+                **public_names(self.segment[row]),
                 "window": window,
                 "view": self.view,
                 "end": end,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from monitor.config.http import SegmentMetrics
 from monitor.evaluate.reading import BASELINE_RATES, COUNTS, ESTIMATES, VERDICTS, Readings
+from monitor.events import SHADOW, VERSION, VERSION_FIELDS
 from monitor.outputs.metrics_text import Values, gauge, labels
 from monitor.times import NEVER, SECOND, format_duration
 
@@ -30,18 +31,39 @@ _AVERAGED = ("precision", "recall", "f1")
 
 
 def render_readings(blocks: Sequence[Readings], segments: SegmentMetrics) -> Iterator[bytes]:
-    """Segments and averages have families of their own, so that sums never count twice."""
+    """Segments, versions and averages have families of their own, so no sum counts twice."""
     if not blocks:
         return
     table = _Table(blocks)
     wanted = (table.verdict > VERDICTS.index("stable")) | (segments == "all")
-    scopes = {"classifier_": ~table.segmented, "classifier_segment_": table.segmented & wanted}
+    scopes = {
+        "classifier_": table.whole,
+        "classifier_segment_": ~table.whole & ~table.versioned & wanted,
+        "classifier_version_": table.versioned & ~_all_of_the_traffic(blocks),
+    }
     for prefix, rows in scopes.items():
         by_class = np.flatnonzero(rows & ~table.averaged)
         yield from table.estimate_families(prefix, by_class, ESTIMATES)
         yield from table.class_families(prefix, by_class)
         averages = np.flatnonzero(rows & table.averaged)
         yield from table.estimate_families(f"{prefix}averaged_", averages, _AVERAGED)
+
+
+def version_labels(version: str, shadow: bool) -> dict[str, str]:
+    return {"version": version, "shadow": str(shadow).lower()}
+
+
+def _all_of_the_traffic(blocks: Sequence[Readings]) -> NDArray[np.bool_]:
+    """The rows of a version that alone served in their window, and so would repeat its model's."""
+    found = []
+    for block in blocks:
+        alone = np.zeros(len(block.model), np.bool_)
+        if served := [row for row, (field, _) in enumerate(block.segment) if field == VERSION]:
+            counts = zip(block.model, block.segment, block.counts[:, 0].tolist(), strict=True)
+            whole = {model: count for model, (field, _), count in counts if not field}
+            alone[served] = block.counts[served, 0] == [whole[block.model[row]] for row in served]
+        found.append(alone)
+    return np.concatenate(found)
 
 
 Rows = NDArray[np.intp]
@@ -52,7 +74,9 @@ class _Table:
 
     def __init__(self, blocks: Sequence[Readings]) -> None:
         self.labels = np.array(list(_row_labels(blocks)), dtype=object)
-        self.segmented = np.array([bool(field) for b in blocks for field, _ in b.segment], bool)
+        fields = [field for block in blocks for field, _ in block.segment]
+        self.whole = np.array([not field for field in fields], bool)
+        self.versioned = np.array([field in VERSION_FIELDS for field in fields], bool)
         self.averaged = np.array([bool(average) for b in blocks for average in b.average], bool)
         self.counts = np.concatenate([b.counts for b in blocks])
         self.estimates = np.concatenate([b.estimates for b in blocks])
@@ -145,7 +169,10 @@ def _row_labels(blocks: Sequence[Readings]) -> Iterator[bytes]:
     @cache
     def about(model: str, class_: str | None, average: str | None, part: tuple[str, str]) -> bytes:
         subject = {"average": average} if average else {"class": str(class_)}
-        segment = {"segment": part[0], "segment_value": part[1]} if part[0] else {}
+        field, value = part
+        if field in VERSION_FIELDS:
+            return labels(model=model, **subject, **version_labels(value, field == SHADOW))
+        segment = {"segment": field, "segment_value": value} if field else {}
         return labels(model=model, **subject, **segment)
 
     for block in blocks:

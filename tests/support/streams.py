@@ -122,8 +122,9 @@ def reported(engine):
     return [row for block in engine.report().readings for row in block.rows()]
 
 
-def pick(rows, hour=None, view="settled", segment="", **more):
-    wanted = {"view": view, "segment": segment} | {k.rstrip("_"): v for k, v in more.items()}
+def pick(rows, hour=None, view="settled", segment="", version="", **more):
+    wanted = {"view": view, "segment": segment, "version": version}
+    wanted |= {k.rstrip("_"): v for k, v in more.items()}
     wanted |= {} if hour is None else {"end": format_time(at(hour))}
     return [row for row in rows if wanted.items() <= row.items()]
 

@@ -61,7 +61,8 @@ class Ours:
             with subprocess.Popen(
                 command, cwd=self.tree, stdout=subprocess.PIPE, stderr=log
             ) as replay:
-                yield from (one for one in map(json.loads, replay.stdout) if not one["segment"])
+                readings = map(json.loads, replay.stdout)
+                yield from (one for one in readings if not (one["segment"] or one.get("version")))
             if replay.returncode:
                 log.seek(0)
                 raise RuntimeError(f"replay failed:\n{log.read()}")

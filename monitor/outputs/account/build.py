@@ -12,7 +12,7 @@ from monitor.baselines.eras import clip
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.counts.cells import segment_of
 from monitor.errors import InputError
-from monitor.evaluate.reading import Readings
+from monitor.evaluate.reading import Readings, public_names
 from monitor.labels import canonical
 from monitor.outcomes.batch import SeriesBatch
 from monitor.outcomes.watermarks import VIEWS, View, has_early_view
@@ -93,7 +93,7 @@ def account_of(report: Report, question: Question) -> Account:
         since_then=[] if point.is_present else list(since_then(situation, incidents, today)),
         story=story,
         reading=focus,
-        readings=[reading for reading in asked if not reading.segment],
+        readings=[reading for reading in asked if reading.is_whole],
         span=format_duration(question.span) if question.span else None,
         windows=[format_duration(length) for length in lengths],
         views=[view for view in VIEWS if view != "early" or has_early_view(settings)],
@@ -135,9 +135,7 @@ def _checked(snapshot: Snapshot, question: Question) -> Question:
     if question.view == "early" and not has_early_view(settings):
         raise BadQuestion("view: `early` exists only where flags settle sooner than the rest")
     model = snapshot.models.get(question.name)
-    segments = list(_series(snapshot, model))[1:] if model else []
-    if question.segment not in ("", *segments):
-        raise BadQuestion(f"segment: this model has {listed(segments, 10) if segments else 'none'}")
+    question = _of_known_series(question, _series(snapshot, model) if model else [])
     if question.class_ is None:
         return question
     reported = {canonical(name): name for name in settings.classes[settings.binary :]}
@@ -146,17 +144,34 @@ def _checked(snapshot: Snapshot, question: Question) -> Question:
     return question.model_copy(update={"class_": class_})
 
 
-def _series(snapshot: Snapshot, model: Model) -> dict[str, int]:
-    """The place of each among the model's, by its segment. The whole comes first."""
-    names = (snapshot.segment_names[segment_of(series)] for series in model.series)
-    return {f"{field}={value}" if field else "": n for n, (field, value) in enumerate(names)}
+def _of_known_series(question: Question, series: list[tuple[str, str]]) -> Question:
+    """A version that was only ever a shadow needs no `shadow`."""
+    if question.segment and question.version:
+        raise BadQuestion("segment: a version is not counted by segment, so ask for one of the two")
+    for key, asked in (("segment", question.segment), ("version", question.version)):
+        known = list(dict.fromkeys(filter(None, (public_names(one)[key] for one in series))))
+        if asked not in ("", *known):
+            raise BadQuestion(f"{key}: this model has {listed(known, 10) if known else 'none'}")
+    if question.shadow and not question.version:
+        raise BadQuestion("shadow: it needs a `version`")
+    if not question.version or question.series in series:
+        return question
+    if question.shadow is not None:
+        raise BadQuestion(
+            f"shadow: this version has {'no' if question.shadow else 'only a'} shadow"
+        )
+    return question.model_copy(update={"shadow": True})
+
+
+def _series(snapshot: Snapshot, model: Model) -> list[tuple[str, str]]:
+    return [snapshot.segment_names[segment_of(series)] for series in model.series]
 
 
 def _evidence(
     snapshot: Snapshot, model: Model, focus: Reading, readings: list[Reading], span: int | None
 ) -> dict[str, Any]:
     era, window = clip(model.eras, focus.length, from_datetime(focus.end))
-    place = _series(snapshot, model)[focus.segment]
+    place = _series(snapshot, model).index(focus.series)
     settings, baseline = snapshot.config.model(model.name), model.baselines[era][place]
     # How a segment's outcomes are weighted depends on its model's, so the two are read together.
     series = np.unique([model.series[0], model.series[place]])
@@ -168,7 +183,9 @@ def _evidence(
         "threshold": era.threshold,
         "baseline_span": baseline and baseline.span and tuple(map(moment, baseline.span)),
         "trend": trend(snapshot, model, focus, span),
-        "segments": [] if focus.segment else ranked_segments(snapshot, model, era, focus, readings),
+        "segments": ranked_segments(snapshot, model, era, focus, readings)
+        if focus.is_whole
+        else [],
         "confusion": details.confusion(batch, window, focus, shown),
         "labels": details.labels(batch, window, cells, shown),
         "scores": details.scores(batch, cells, baseline, focus, coarse=coarse),
@@ -188,6 +205,8 @@ def _advice(
         return {"no_advice": "one threshold does not set the precision of one class among many"}
     if focus.segment:
         return {"no_advice": "the threshold is the whole model's"}
+    if focus.version:
+        return {"no_advice": "it is given for the whole model"}
     if focus.verdict == "unconfirmed_shift" or focus.harm_is_open or causes & _MODEL_CHANGES:
         return {"no_advice": "the baseline's scores hold only if the model has not changed"}
     if "population_shift" in {focus.verdict, *causes}:

@@ -32,8 +32,8 @@ def most_telling(
     incident: IncidentFacts | None = None,
 ) -> Reading | None:
     """`readings` are one model's at one time, with at least those of its segments' findings."""
-    segment = question.segment if question else ""
-    own = [r for r in readings if r.segment == segment and not r.average]
+    series = question.series if question else ("", "")
+    own = [r for r in readings if r.series == series and not r.average]
     established = [r for r in own if r.is_finding and r.verdict != "unconfirmed_shift"]
     if question:
         own = [
@@ -43,7 +43,7 @@ def most_telling(
             and question.class_ in (None, r.class_)
             and question.window in (None, r.length)
         ]
-    harmed = [] if segment else harmed_segments(readings)
+    harmed = [] if any(series) else harmed_segments(readings)
     telling = {(r.view, r.window, r.class_) for r in readings if incident and tells(r, incident)}
     # Each is a preference, which gives way where it would leave nothing.
     own = [r for r in own if (r.view, r.window, r.class_) in telling] or own
@@ -54,7 +54,7 @@ def most_telling(
 
 
 def tells(reading: Reading, incident: IncidentFacts) -> bool:
-    if (reading.segment, reading.class_) != (incident.segment, incident.class_):
+    if (reading.series, reading.class_) != (incident.series, incident.class_):
         return False
     if reading.end <= incident.start:
         return False

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from monitor.config.values import Duration, Time
 from monitor.errors import InputError, MonitorError
 from monitor.outcomes.watermarks import View
+from monitor.outputs.account.schema import OfSeries
 from monitor.report import Condition
 
 Asked = TypeVar("Asked", bound=BaseModel)
@@ -66,10 +67,17 @@ class Question(Moment):
     view: View | None = None
     class_: str | None = Field(None, alias="class")
     segment: str = ""
+    version: str = ""
+    shadow: bool | None = None
+    """Of a version that has been both. By default, the served predictions are meant."""
     span: Duration | None = None
     """Of the charts."""
     clock: Time | None = None
     """What the clock showed when `view` ended at `at`."""
+
+    @property
+    def series(self) -> tuple[str, str]:
+        return OfSeries(segment=self.segment, version=self.version, shadow=bool(self.shadow)).series
 
 
 class Selection(BaseModel):

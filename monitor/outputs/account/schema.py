@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from monitor.events import SHADOW, VERSION
 from monitor.outcomes.watermarks import View
 from monitor.times import parse_duration
 
@@ -62,13 +63,42 @@ class Note(Document):
     text: str
 
 
-class Reading(Document):
+class OfSeries(Document):
+    """About all of a model's served traffic, or one segment of that, or one version."""
+
+    segment: str
+    version: str = ""
+    shadow: bool = False
+    """Whether the version's predictions were not served."""
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.segment or self.version)
+
+    @property
+    def series(self) -> tuple[str, str]:
+        """The field and value under which it is counted."""
+        if self.version:
+            return SHADOW if self.shadow else VERSION, self.version
+        field, _, value = self.segment.partition("=")
+        return field, value
+
+    @property
+    def version_name(self) -> str:
+        return f"{'shadow ' * self.shadow}version {self.version}" if self.version else ""
+
+    @property
+    def scope(self) -> str:
+        """To follow the name of a figure, like " in country=SE"."""
+        return "" if self.is_whole else f" in {self.segment or self.version_name}"
+
+
+class Reading(OfSeries):
     """A line of `replay --json`."""
 
     model: str
     class_: str | None = Field(alias="class")
     average: str | None = None
-    segment: str
     window: str
     view: View
     end: datetime

@@ -46,7 +46,7 @@ def ranked_segments(
 
 def place_of(snapshot: Snapshot, incidents: Sequence[Incident], focus: Reading) -> Sequence[Part]:
     """The cases that changed significantly more than the rest, by the test that incidents have."""
-    if not focus.is_finding or focus.segment or focus.class_ is None:
+    if not focus.is_finding or not focus.is_whole or focus.class_ is None:
         return ()
     end = from_datetime(focus.end)
     start = from_datetime(focus.onset) if focus.onset else end - focus.length
@@ -147,7 +147,7 @@ def _other_classes(focus: Reading, readings: Sequence[Reading]) -> str:
     others = [
         r
         for r in readings
-        if not r.segment and r.class_ not in (None, focus.class_) and r.shares_window(focus)
+        if r.is_whole and r.class_ not in (None, focus.class_) and r.shares_window(focus)
     ]
     return f"Of the other classes, {_tally(others)}." if others else ""
 

@@ -63,7 +63,6 @@ def _of_incident(situation: Situation, incident: IncidentDocument, story: Story 
     """It quotes none of the incident's figures, which grow with it and so would outdate a link."""
     settings, focus = situation.settings, situation.focus
     of = "" if settings.binary else f" of class {incident.class_}"
-    within = f" in {incident.segment}" if incident.segment else ""
     floors = " and ".join(incident.floors)
     name = cause_name(incident).capitalize()
     action = sentences(incident.story.action, *situation.misdescribed)
@@ -74,7 +73,7 @@ def _of_incident(situation: Situation, incident: IncidentDocument, story: Story 
     named = incident.cause in ("model_change", "both") and incident.view != "live"
     return Status(
         condition=incident.severity,
-        what=f"{name}{of}{within} since about {when(incident.start)}.",
+        what=f"{name}{of}{incident.scope} since about {when(incident.start)}.",
         why=sentences(
             "" if named else cause(bare, settings.binary, situation.config.tolerance),
             floors and f"{floors.capitalize()} went below the floor.",

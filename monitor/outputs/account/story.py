@@ -56,7 +56,7 @@ class Situation:
 
     @cached_property
     def misdescribed(self) -> list[str]:
-        whole = (r for r in self.readings if not r.segment)
+        whole = (r for r in self.readings if r.is_whole)
         return list(dict.fromkeys(text for r in whole for text in r.misdescribed))
 
     @property
@@ -86,7 +86,7 @@ def tell(situation: Situation, advice: Advice | None = None) -> Story:
     return Story(
         what=headline(situation),
         why=cause or _why_no_verdict(situation, reading),
-        where="" if reading.segment else place,
+        where=place if reading.is_whole else "",
         action=sentences(_action(situation, reading, advice), *situation.misdescribed),
         caveats=[*_caveats(situation, reading), *_delays(situation)],
     )
@@ -129,7 +129,7 @@ def plain_figures(situation: Situation, reading: Reading) -> str:
 
 def _scope(situation: Situation, reading: Reading) -> str:
     of = "" if situation.settings.binary else f" of class {reading.class_}"
-    return f"{of} in {reading.segment}" if reading.segment else of
+    return of + reading.scope
 
 
 def _breached(situation: Situation, reading: Reading) -> dict[str, float]:
@@ -141,7 +141,7 @@ def _breached(situation: Situation, reading: Reading) -> dict[str, float]:
     return {
         name: floor
         for name, floor in floors.items()
-        if floor and not reading.segment and reading.below(floor, name.lower())
+        if floor and reading.is_whole and reading.below(floor, name.lower())
     }
 
 
@@ -301,7 +301,7 @@ def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
     others = [
         other
         for other in situation.readings
-        if (other.segment, other.class_) == (reading.segment, reading.class_)
+        if (other.series, other.class_) == (reading.series, reading.class_)
         and not other.shares_window(reading)
     ]
     if reading.is_finding:

@@ -35,7 +35,7 @@ def course(
     view: View,
     start: int,
     end: int,
-    segment: str = "",
+    series: tuple[str, str] = ("", ""),
     shortest: int = 0,
 ) -> list[Reading]:
     """From `start` to `end`, summed to that scale. All points but the last end on round times."""
@@ -43,10 +43,10 @@ def course(
     length = max(scale_of(snapshot.config, end - start), shortest)
     if length % snapshot.history.span and start < snapshot.history.fine_since:
         length = max(length, HOUR)  # Old counts are kept by the hour.
-    most = min(_MOST_SUMS, _affordable(snapshot, model, segment))
+    most = min(_MOST_SUMS, _affordable(snapshot, model, series))
     stride = ceil_to(max((end - start) // most, 1), scale_of(snapshot.config, end - start))
     ends = [*range(ceil_to(start + 1, stride), end, stride), end]
-    return _points(snapshot, model, class_, segment, view, length, ends)
+    return _points(snapshot, model, class_, series, view, length, ends)
 
 
 def trend(snapshot: Snapshot, model: Model, focus: Reading, span: int | None) -> list[Reading]:
@@ -57,19 +57,19 @@ def trend(snapshot: Snapshot, model: Model, focus: Reading, span: int | None) ->
         reach = max(reach, (end - from_datetime(focus.onset)) * 3 // 2)
     start = max(end - (span or reach), model.first_prediction)
     if end - start > _MOST_POINTS * length:
-        sums = course(snapshot, model, focus.class_, focus.view, start, end, focus.segment, length)
+        sums = course(snapshot, model, focus.class_, focus.view, start, end, focus.series, length)
         return sums or [focus]
     points = min(max(_MOST_BUCKETS * history.span // length, _FEWEST_POINTS), _MOST_POINTS)
-    points = min(points, _affordable(snapshot, model, focus.segment))
+    points = min(points, _affordable(snapshot, model, focus.series))
     stride = ceil_to(max((end - start) // points, 1), history.step)
     ends = list(range(end - stride, start, -stride))
-    return [*_points(snapshot, model, focus.class_, focus.segment, focus.view, length, ends), focus]
+    return [*_points(snapshot, model, focus.class_, focus.series, focus.view, length, ends), focus]
 
 
-def _affordable(snapshot: Snapshot, model: Model, segment: str) -> int:
+def _affordable(snapshot: Snapshot, model: Model, series: tuple[str, str]) -> int:
     cells = len(snapshot.config.model(model.name).classes) ** 2
     # A segment is judged together with all the others, since they share a budget of false alarms.
-    cells = max(cells, 100) * len(model.series) if segment else cells
+    cells = max(cells, 100) * len(model.series) if any(series) else cells
     return max(_MOST_TABLE_CELLS // cells, 1)
 
 
@@ -77,13 +77,12 @@ def _points(
     snapshot: Snapshot,
     model: Model,
     class_: str | None,
-    segment: str,
+    series: tuple[str, str],
     view: View,
     length: int,
     ends: list[int],
 ) -> list[Reading]:
-    field, _, value = segment.partition("=")
-    model, own = model if segment else whole_only(model), (class_, (field, value))
+    model, own = model if any(series) else whole_only(model), (class_, series)
     blocks = afresh(snapshot, model, view, [length], ends, onsets=False)
     points = documents(
         block.take([row])

@@ -33,8 +33,7 @@ def course_around(snapshot: Snapshot, incident: Incident) -> list[Reading]:
     last = min(end + margin, now)
     if last <= first:
         return []
-    segment = "=".join(incident.segment) if incident.segment[0] else ""
-    return course(snapshot, model, incident.class_, view, first, last, segment, length)
+    return course(snapshot, model, incident.class_, view, first, last, incident.segment, length)
 
 
 def _shortest(snapshot: Snapshot, incident: Incident, end: int) -> int:

@@ -3,6 +3,7 @@
 import msgspec
 
 from monitor.config import Config
+from monitor.evaluate.reading import public_names
 from monitor.incidents.incident import Incident
 from monitor.outputs.account.words import moment
 from monitor.outputs.incidents.schema import Excluded, IncidentDocument, IncidentFacts
@@ -11,7 +12,7 @@ from monitor.outputs.incidents.story import tell
 
 def document_of(incident: Incident, config: Config) -> IncidentDocument:
     """Its `story` has the headline (`what`), the cause (`why`) and the remedy (`action`)."""
-    pair, (field, value) = incident.confusion, incident.segment
+    pair = incident.confusion
     times = {name: getattr(incident, name) for name in ("start", "detected", "end", "closed")}
     facts = IncidentFacts.model_validate(
         msgspec.to_builtins(incident)
@@ -20,7 +21,7 @@ def document_of(incident: Incident, config: Config) -> IncidentDocument:
             "class_": pair.class_ if pair else incident.class_,
             "taken_for": pair and pair.taken_for,
             "taken_per_day": pair and {"usual": pair.usual_per_day, "during": pair.per_day},
-            "segment": f"{field}={value}" if field else "",
+            **public_names(incident.segment),
             "excluded": _excluded(incident, config),
         }
     )

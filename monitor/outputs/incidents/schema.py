@@ -7,7 +7,7 @@ from pydantic import Field
 
 from monitor.incidents.incident import Ending, Severity
 from monitor.outcomes.watermarks import View
-from monitor.outputs.account.schema import Document, Reading, Verdict
+from monitor.outputs.account.schema import Document, OfSeries, Reading, Verdict
 
 
 class Part(Document):
@@ -46,10 +46,11 @@ class IncidentStory(Document):
     caveats: list[str]
 
 
-class IncidentFacts(Document):
+class IncidentFacts(OfSeries):
+    """It has a `segment` or a `version` where that, rather than the whole model, shows it."""
+
     id: str
     model: str
-    version: str = ""
     cause: Verdict
     """It is `stable` or `insufficient_data` where only a floor is breached."""
     severity: Severity
@@ -64,8 +65,6 @@ class IncidentFacts(Document):
     class_: str = Field(alias="class")
     taken_for: str | None
     taken_per_day: TakenPerDay | None
-    segment: str
-    """As in a reading. It is set where a segment shows the incident and the whole does not."""
     view: View
     gradual: bool
     floors: list[Literal["precision", "recall"]]

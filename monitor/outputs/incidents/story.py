@@ -89,7 +89,7 @@ def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) 
     reading = incident.figures
     class_ = reading.class_ if reading else incident.class_
     of = "" if settings.binary else f" of class {class_}"
-    scope = f"{of} in {incident.segment}" if incident.segment else of
+    scope = of + incident.scope
     if reading is None or not reading.predictions:
         return f"There are no figures{scope} for this incident's span."
     if reading.view == "live":
@@ -183,7 +183,7 @@ def _caveats(incident: IncidentFacts) -> Iterator[str]:
     first = reading.end - timedelta(milliseconds=reading.length)
     if first - incident.start > _SLACK or (incident.end or reading.end) - reading.end > _SLACK:
         yield f"The figures cover only {when(first)} to {when(reading.end)}."
-    if incident.where and not incident.segment:
+    if incident.where and incident.is_whole:
         fields = listed(list(dict.fromkeys(part.field for part in incident.where)))
         yield f"The figures are of all cases, whatever their {fields}."
     yield from reading.misdescribed

@@ -39,5 +39,5 @@ class Courses:
 
 def _precedes(one: Reading, other: Reading) -> bool:
     """In one line, since an incident may pass to another view, class or segment."""
-    alike = (one.view, one.class_, one.segment) == (other.view, other.class_, other.segment)
+    alike = (one.view, one.class_, one.series) == (other.view, other.class_, other.series)
     return alike and one.end < other.end
