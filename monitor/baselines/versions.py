@@ -1,0 +1,118 @@
+"""Which version a model's baseline describes, and how much of a span that version served."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from monitor.baselines.snapshot import Deploy, Model, Snapshot
+from monitor.counts.bucket import Bucket
+from monitor.counts.cells import DELAYS, SEGMENT, SERIES, Ints, model_of, series_of
+from monitor.counts.history import History
+from monitor.stats.arrays import Bools, Floats, ratio, total_by
+from monitor.times import DAY, FOREVER, HOUR, floor_to
+
+SOLE = 0.99
+"""A version with this share of the traffic is all of it."""
+_ROLLING, _ROLLING_SPAN = 5, 7 * DAY
+"""A model with so many deploys in that time is retrained faster than a version can be learned.
+It is watched as one model."""
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """A model's served versions over some spans."""
+
+    served: tuple[Deploy, ...]
+    sizes: Floats
+    """The predictions by span and version. The last column is of those that name none."""
+    lead: int
+    """The column of the version that the baseline describes; −1 for the last, None if it is gone."""
+    rolling: Bools
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, model: Model, spans: Sequence[tuple[int, int]]) -> Self:
+        served = tuple(deploy for deploy in model.deploys if not deploy.shadow)
+        sizes, names = _sizes(snapshot.history, model, served, spans), [d.version for d in served]
+        name = model.described or _first(snapshot.history, model, served)
+        lead = names.index(name) if name in names else None if name else -1
+        if lead is not None and lead >= 0 and not model.described or lead == 0:
+            # What came before versions were named was the first of them.
+            sizes[:, lead], sizes[:, -1] = sizes[:, lead] + sizes[:, -1], 0
+        ends, times = np.array(spans)[:, 1:], np.array([deploy.time for deploy in served])
+        recent = ((times < ends) & (times >= ends - _ROLLING_SPAN)).sum(1)
+        return cls(served, sizes, lead, recent >= _ROLLING)
+
+    @property
+    def shares(self) -> Floats:
+        return ratio(self.sizes, self.sizes.sum(1, keepdims=True), 0)
+
+    @property
+    def foreign(self) -> Bools:
+        """By span: whether it holds versions that the baseline does not describe."""
+        own = 0 if self.lead is None else self.shares[:, self.lead]
+        foreign: Bools = (own < SOLE) & (self.sizes.sum(1) > 0) & ~self.rolling
+        return foreign
+
+    @property
+    def mixed(self) -> Bools:
+        """By span: whether its scores may be on several scales."""
+        mixed: Bools = self.foreign & (self.shares.max(1) < SOLE)
+        return mixed
+
+
+def busiest(snapshot: Snapshot, model: Model, start: int, end: int) -> str:
+    """The version that served most of the span; empty if most of it names none."""
+    served = tuple(deploy for deploy in model.deploys if not deploy.shadow)
+    [sizes] = _sizes(snapshot.history, model, served, [(start, end)])
+    return [*(deploy.version for deploy in served), ""][int(sizes.argmax())] if sizes.any() else ""
+
+
+def successor(snapshot: Snapshot, model: Model, start: int, end: int) -> tuple[str, int] | None:
+    """The version that has taken all of the traffic from the baseline's, and since when."""
+    span = snapshot.history.span
+    lineup = Lineup.of(snapshot, model, [(time, end) for time in range(floor_to(start, span), end, span)] or [(end, end)])
+    # By the bucket, from the sums up to the end.
+    sizes = -np.diff(lineup.sizes, axis=0, append=0 * lineup.sizes[:1])
+    if not len(busy := np.flatnonzero(sizes.sum(1))) or lineup.rolling[0]:
+        return None
+    if (last := int(sizes[busy[-1]].argmax())) in (lineup.lead, len(lineup.served)):
+        return None
+    others = sizes.sum(1) - sizes[:, last]
+    shared = np.flatnonzero(others > np.maximum((1 - SOLE) * sizes.sum(1), 3 * (others < sizes[:, last])))
+    since = floor_to(start, span) + span * (int(shared.max(initial=-1)) + 1)
+    return lineup.served[last].version, max(since, start)
+
+
+def as_whole(history: History, version: int) -> History:
+    """The counts of one model, as if this version had made all of its predictions."""
+    limits = [SERIES.put(one + np.arange(2)) for one in (version, series_of(model_of(version), DELAYS))]
+
+    def own(bucket: Bucket) -> Bucket:
+        cases, delays = (bucket.between(one) for one in limits)
+        keys = np.concatenate([SEGMENT.clear(cases.keys), delays.keys])
+        return Bucket(keys, np.concatenate([cases.counts, delays.counts]))
+
+    return replace(history, buckets={begin: own(one) for begin, one in history.buckets.items()})
+
+
+def _first(history: History, model: Model, served: Sequence[Deploy]) -> str:
+    """A version that starts with most of the traffic is the model that was there before."""
+    if (start := min((deploy.time for deploy in served), default=FOREVER)) == FOREVER:
+        return ""
+    start = floor_to(start, history.span) if start < history.fine_since else start
+    [sizes] = _sizes(history, model, served, [(start, start + HOUR)])
+    return [*(deploy.version for deploy in served), ""][int(sizes.argmax())]
+
+
+def _sizes(
+    history: History, model: Model, served: Sequence[Deploy], spans: Sequence[tuple[int, int]]
+) -> Floats:
+    own: Ints = np.array([*(deploy.series for deploy in served), series_of(model_of(model.series[0]))])
+    series, place = np.unique(own, return_inverse=True)
+    cells = history.totals(series, spans, "unbanded")
+    sizes = total_by((len(spans) * len(series),), (cells.row,), cells.count)
+    sizes = sizes.reshape(len(spans), -1)[:, place]
+    sizes[:, -1] -= sizes[:, :-1].sum(1)
+    return sizes
