@@ -77,6 +77,8 @@ class Evaluator:
         """Forgets what was found and planned at a time that had not come."""
         self.hysteresis, self.learner.attempts = Hysteresis(), {}
         self._reported = min(self._reported, self._counted.clock)
+        if self.leads:
+            self.tracker.set_back(self._counted.clock)
 
     def forget(self, freed: Freed) -> None:
         if gone := self._counted.forget(freed):

@@ -1,5 +1,6 @@
 """Whether an open incident has ended, and when to look."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -7,18 +8,21 @@ import msgspec
 from monitor.baselines.eras import era_at
 from monitor.baselines.snapshot import Snapshot
 from monitor.config import Config
+from monitor.evaluate import evaluate
 from monitor.incidents.course import Course, trace
 from monitor.incidents.describe import figures_of
 from monitor.incidents.incident import Ending, Incident
 from monitor.incidents.levels import recovery
-from monitor.incidents.signs import Kind
+from monitor.incidents.signs import Kind, signs_of
 from monitor.incidents.subject import Subject
-from monitor.times import DAY, NEVER
+from monitor.times import DAY, HOUR, NEVER
 
 _SURE, _LIKELY = 6, 2
 """Log likelihood ratios for a recovery: while some window shows the change, and once none does."""
 _PHASES = 3
 """A change may go on at a milder level, so many times."""
+_QUIET = 36 * HOUR
+"""Without predictions, before an incident is retired. A daily batch may run late."""
 
 
 class Watch(msgspec.Struct):
@@ -85,7 +89,7 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
     start = began if young and began < incident.detected else start
 
     shift = course.shift if course and subject.kind == Kind.SHIFT else None
-    if not subject.predictions(end - max(DAY, min(config.windows)), end):
+    if not subject.predictions(end - max(_QUIET, min(config.windows)), end):
         return Review(start, min(turn, subject.model.last_prediction + 1), "retired")
     if course and (ended := _recovered(subject, incident, watch, course, end)):
         return Review(start, ended, "recovered", shift)
@@ -94,9 +98,32 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
         evidence, lingers = recovery(subject, began, watch.let_go, end)
         if evidence > _SURE and not lingers:
             return Review(start, watch.let_go, "recovered", shift)
+    # The usual level may itself be under the floor, and then there is no return to it to find.
+    # Where the rates follow the hours, only a whole day can show that it is met.
+    met = subject.kind == Kind.FLOOR and start < watch.let_go <= end - DAY * subject.restless
+    if met and _clear_of_floors(snapshot, incident, watch.let_go, end):
+        return Review(start, watch.let_go, "recovered")
     if end - watch.shown >= min(longest, DAY):
         return Review(start, min(turn, watch.shown), "faded", shift)
     return Review(start, cause=shift)
+
+
+def heir(snapshot: Snapshot, incident: Incident, found: Review, end: int) -> str | None:
+    """Another class in which the change goes on, after the incident's own has recovered."""
+    if found.ending != "recovered" or snapshot.config.model(incident.model).binary:
+        return None
+    subject = Subject.of(snapshot, incident, end)
+    if not subject or (start := subject.countable(found.end or end)) >= end:
+        return None
+    model = replace(snapshot.models[incident.model], breaks=())
+    [block] = evaluate(snapshot, incident.view, [model], [(end - start, end)])
+    heirs = [
+        sign
+        for sign in signs_of(block)
+        if (sign.kind, sign.segment) == (subject.kind, incident.segment)
+        if sign.harmful and sign.class_ != incident.class_
+    ]
+    return max(heirs, key=lambda sign: sign.loss).class_ if heirs else None
 
 
 def _recovered(

@@ -68,6 +68,11 @@ def accounts_for(incident: Incident, sign: Sign, since: int) -> bool:
     return incident.overlaps(since, sign.end) and kind_of(incident) >= sign.kind and not overruled
 
 
+def elsewhere(incident: Incident, sign: Sign) -> bool:
+    """Whether they are in segments that can have no case in common."""
+    return incident.segment[0] == sign.segment[0] and incident.segment != sign.segment
+
+
 def begun(sign: Sign, course: Course, incidents: Sequence[Incident]) -> Incident | None:
     """The lesser incident that turns out to have been the beginning of this change."""
     for one in sorted(incidents, key=lambda one: one.start, reverse=True):

@@ -11,7 +11,7 @@ from monitor.baselines.registry import fingerprint
 from monitor.baselines.snapshot import Snapshot
 from monitor.evaluate.reading import Readings
 from monitor.incidents import opening
-from monitor.incidents.closing import Review, Watch, overtaken, review
+from monitor.incidents.closing import Review, Watch, heir, overtaken, review
 from monitor.incidents.describe import describe
 from monitor.incidents.incident import Incident
 from monitor.incidents.log import Entry, IncidentLog
@@ -77,6 +77,20 @@ class Tracker:
                     one = self._describe(snapshot, one, ends[model, view])
                     self._log.put(structs.replace(entry, incident=one))
 
+    def set_back(self, clock: int) -> None:
+        """An incident from a time that has not come could not close, or would hide a real one."""
+        self._watches, self._harmless = {}, {}
+        for model in {one.model for one in self._log.all()}:
+            for entry in self._log.of(model):
+                one = entry.incident
+                if one.start >= clock:
+                    self._log.remove(one.id)
+                elif (one.closed or one.detected) > clock:
+                    end, closed = (time and min(time, clock) for time in (one.end, one.closed))
+                    detected = min(one.detected, clock)
+                    one = structs.replace(one, detected=detected, end=end, closed=closed)
+                    self._log.put(Entry(one, entry.terms, min(entry.cleared, clock)))
+
     def dump(self) -> dict[str, Any]:
         return {"watches": self._watches}
 
@@ -104,12 +118,22 @@ class Tracker:
             if kind_of(one) == sign.kind and VIEWS.index(sign.view) < VIEWS.index(one.view):
                 one = structs.replace(one, view=sign.view)
                 self._watches.pop(one.id, None)
-            if one.is_open and not set(sign.floors) <= set(one.floors):
-                one = structs.replace(one, floors=tuple(sorted({*one.floors, *sign.floors})))
+            if one.is_open:
+                one = self._with_floors(now, one, sign)
             if one is not before:
                 self._update(now, one)
         elif subject := Subject.of(now.snapshot, sign, sign.end):
             self._open(now, subject, sign)
+
+    def _with_floors(self, now: Moment, one: Incident, sign: Sign) -> Incident:
+        """A breach belongs to one open incident, so that it keeps no other from closing."""
+        entries = [entry for entry in self._log.of(now.model) if entry.incident.is_open]
+        held = {name for entry in entries for name in entry.incident.floors}
+        # New floors would renew its terms, and the edit that closes it would go unseen.
+        outdated = any(e.incident.id == one.id and e.terms != _terms(now, one) for e in entries)
+        if outdated or not (new := set(sign.floors) - held):
+            return one
+        return structs.replace(one, floors=tuple(sorted({*one.floors, *new})))
 
     def _open(self, now: Moment, subject: Subject, sign: Sign) -> None:
         course = opening.locate(subject, sign)
@@ -119,6 +143,7 @@ class Tracker:
             if entry.incident.ending not in ("settings", "excluded")
             if entry.terms == _terms(now, entry.incident)
             and entry.incident.start >= subject.era.start
+            if not opening.elsewhere(entry.incident, sign)
         ]
         lesser = opening.begun(sign, course, alike)
         former = opening.paused(
@@ -144,7 +169,7 @@ class Tracker:
         )
         resumed = not one.overlaps(course.start, course.end)
         one = opening.with_sign(one, sign, course)
-        one = structs.replace(one, floors=tuple(sorted({*one.floors, *sign.floors})))
+        one = self._with_floors(now, one, sign)
         earliest = opening.earliest(now.snapshot, sign, now.snapshot.config.history)
         phase = course.start if resumed else NEVER
         self._watches[one.id] = Watch(earliest, now.end, [], now.end, phase)
@@ -169,6 +194,9 @@ class Tracker:
             found = Review(one.start, end, "harmless")
         elif not found and (grown or watch.is_due(snapshot.config, end)):
             found = review(snapshot, one, watch, end)
+        if found and found.end and (class_ := heir(snapshot, one, found, end)):
+            one = structs.replace(one, class_=class_, start=found.start)
+            watch.phase, found = found.end, None
         if found and (found.start, found.cause or one.cause) != (one.start, one.cause):
             one = structs.replace(one, start=found.start, cause=found.cause or one.cause)
         if found and found.end is not None:
