@@ -20,6 +20,8 @@ from monitor.evaluate import evaluate
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
 from monitor.incidents.log import IncidentLog
+from monitor.incidents.opening import kind_of
+from monitor.incidents.signs import Kind
 from monitor.incidents.tracker import Tracker
 from monitor.outcomes.watermarks import VIEWS, Timing, View, settle_of
 from monitor.report import Report
@@ -71,7 +73,7 @@ class Evaluator:
         snapshot, learner, learned = self.snapshot(), self.learner, self.baselines.learned
         for model in self._revisions.outdated(snapshot, learned, self._counted.backfills):
             learner.start_over(model)
-        learner.learn(snapshot, self._counted.store.first_seen | regrouped)
+        learner.learn(snapshot, self._counted.store.first_seen | regrouped, self._troubled)
         self._revisions.note(snapshot, learner.attempts)
 
     def set_back(self) -> None:
@@ -102,8 +104,12 @@ class Evaluator:
             for series in (*retired, *roster.displaced):
                 self.learner.attempts.pop(series, None)
             eras, baselines = self.baselines.eras(code), self.baselines.in_force(code, shown)
-            breaks = self._breaks(name)
-            models[name] = Model(name, shown, first, last, timing, eras, baselines, breaks, retired)
+            model = Model(name, shown, first, last, timing, eras, baselines, retired=retired)
+            whole = self.baselines.learned.get(shown[0])
+            described, deploys = whole.version if whole else "", roster.deploys(counted)
+            models[name] = replace(
+                model, breaks=self._breaks(model), deploys=deploys, described=described
+            )
         unserved = tuple(catalog.models[code] for code in self._shown if code not in served)
         names = tuple(catalog.models), tuple(catalog.segments)
         return Snapshot(self._config, *names, history, models, counted.sample.view(), unserved)
@@ -209,20 +215,30 @@ class Evaluator:
             "reported": self._reported,
         }
 
-    def _breaks(self, name: str) -> tuple[Break, ...]:
-        return exclusions(self._config.model(name)) + self.incidents.breaks(name)
+    def _breaks(self, model: Model) -> tuple[Break, ...]:
+        breaks = exclusions(self._config.model(model.name)) + self.incidents.breaks(model.name)
+        whole = self.baselines.learned.get(model.series[0])
+        if whole and whole.succeeds and whole.span:
+            return *breaks, Break("version", NEVER, whole.span[0])
+        return breaks
+
+    def _troubled(self, name: str) -> int:
+        """Until when the whole model, or a version of it, was last at fault."""
+        incidents = (entry.incident for entry in self.incidents.of(name))
+        ends = (one.end or FOREVER for one in incidents if kind_of(one) == Kind.MODEL)
+        return max(ends, default=NEVER)
 
     def _with_breaks(self, snapshot: Snapshot, names: Iterable[str]) -> Snapshot:
         """With those of incidents that have closed since it was taken."""
         models = dict(snapshot.models)
         for name in filter(self.incidents.of, names):
-            models[name] = replace(models[name], breaks=self._breaks(name))
+            models[name] = replace(models[name], breaks=self._breaks(models[name]))
         return replace(snapshot, models=models)
 
     def _evaluate(self, snapshot: Snapshot, due: Sequence[Due]) -> list[Readings]:
         found: list[Readings] = []
         for view, models, ends in due:
-            models = [replace(model, breaks=self._breaks(model.name)) for model in models]
+            models = [replace(model, breaks=self._breaks(model)) for model in models]
             size = max(ROWS // sum(len(model.series) for model in models), 1)
             for some in (ends[start : start + size] for start in range(0, len(ends), size)):
                 spans = [(length, end) for end in some for length in self._config.windows]

@@ -30,7 +30,8 @@ def value(name: str, data: bytes, beside: Mapping[str, bytes]) -> bytes:
 def baseline(stored: dict[str, Any]) -> dict[str, Any]:
     cells = dict(stored["cells"])
     cells["weighted"] = cells.pop("mass")
-    return {"variation": None, "first_end": None, "wait": 0} | stored | {"cells": cells}
+    unknown = {"variation": None, "first_end": None, "wait": 0, "version": "", "succeeds": False}
+    return unknown | stored | {"cells": cells}
 
 
 def parcel(data: memoryview) -> bytes:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from monitor.baselines.snapshot import Deploy
 from monitor.config.root import MOST_TABLE_CELLS
 from monitor.counted import Counted
 from monitor.counts.cells import model_of, segment_of
-from monitor.events import VERSION_FIELDS
+from monitor.events import SHADOW, VERSION_FIELDS
 
 _FEWEST_VERSIONS = 2
 
@@ -21,6 +22,13 @@ class Roster:
     versions: list[int] = field(default_factory=list)
     """Shadows too, and the oldest first."""
     displaced: list[int] = field(default_factory=list)
+
+    def deploys(self, counted: Counted) -> tuple[Deploy, ...]:
+        names = (counted.catalog.segments[segment_of(series)] for series in self.versions)
+        return tuple(
+            Deploy(counted.store.first_seen[series], name, field == SHADOW, series)
+            for series, (field, name) in zip(self.versions, names, strict=True)
+        )
 
     def split(self, counted: Counted, since: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The series to evaluate in windows that begin at `since` or later, and the retired."""

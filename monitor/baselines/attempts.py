@@ -31,6 +31,8 @@ class Attempt:
     hindrance: str = ""
     wait: int = 0
     """For how long after it has settled."""
+    succeeds: bool = False
+    """Whether it is of a version that takes over."""
 
     @property
     def due(self) -> int:
@@ -74,7 +76,8 @@ def plan(
     not_before, settle = ceil_to((wish and wish.start) or NEVER, step), settings.settle_all
     not_before = max(not_before, model.eras[-1].classes_since)
     whole = learned.get(model.series[0])
-    for series in model.series:
+    # A version has no baseline but the model's.
+    for series in sorted({*model.series} - {deploy.series for deploy in model.deploys}):
         attempt, own = attempts.get(series), learned.get(series)
         if own and own.span:
             # One that was stored without a variation learns it from the last weeks.

@@ -41,6 +41,10 @@ class Baseline:
     """Where the span ended before it grew."""
     wait: int = 0
     """For how long after they settle its spans must wait, because positives come late."""
+    version: str = ""
+    """The one that it was learned from."""
+    succeeds: bool = False
+    """Whether that version took over from another, whose baseline the config may still give."""
 
     @classmethod
     def of_counts(
@@ -87,6 +91,7 @@ class Baseline:
         dispersion = None if self.dispersion is None else self.dispersion.tolist()
         marks: dict[str, Any] = {"complete": self.complete, "coarse": self.is_coarse}
         marks |= {"variation": self.variation, "first_end": self.first_end, "wait": self.wait}
+        marks |= {"version": self.version, "succeeds": self.succeeds}
         return {"cells": cells, "dispersion": dispersion, "span": self.span} | marks
 
     @classmethod
@@ -107,6 +112,8 @@ class Baseline:
             variation=msgspec.convert(stored["variation"], Variation | None),
             first_end=stored["first_end"],
             wait=stored["wait"],
+            version=stored["version"],
+            succeeds=stored["succeeds"],
         )
 
 

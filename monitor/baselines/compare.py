@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,15 +36,39 @@ def hour_spans(windows: list[Window]) -> Floats:
     return spans
 
 
+class Scales(NamedTuple):
+    """By row."""
+
+    foreign: Bools
+    """Its scores need not mean what the baseline's do."""
+    mixed: Bools
+    """Nor what each other's do."""
+
+
 class Predicted:
     """What the predictions alone show, by row."""
 
-    def __init__(self, stack: Stack, batch: SeriesBatch, windows: list[Window], cells: Cells):
+    def __init__(
+        self,
+        stack: Stack,
+        batch: SeriesBatch,
+        windows: list[Window],
+        cells: Cells,
+        scales: Scales | None = None,
+    ):
         self.stack, self.series = stack, batch.series_index(windows)
         self.reference = stack.reference[self.series]
         label, count = np.full(len(cells), NO_LABEL), cells.count
         self._sample = Sample(cells.row, cells.predicted, cells.band, label, count, count, count)
         self.histogram, self.scored = stack.bins.histogram(self._sample, self.series)
+        self.foreign, self.rankable = np.zeros_like(self.scored), self.scored
+        """The rows whose scores can be set in order."""
+        if scales:
+            self.foreign, self.rankable = scales.foreign, self.scored & ~scales.mixed
+            self.scored, own = self.scored & ~self.foreign, self.histogram[self.foreign]
+            self.histogram[self.foreign] = own.sum(2, keepdims=True) * (
+                np.arange(own.shape[2]) == 0
+            )
         self.now = one_against_rest(Table.unlabelled(self.histogram.sum(2)))
         self.expected = stack.calibration.expect(
             self.histogram, self.scored, self.series, self.reference
@@ -94,7 +119,14 @@ class Compared:
     Scores are read for the `windows` alone, which may be the first few of those `observed`.
     """
 
-    def __init__(self, stack: Stack, batch: SeriesBatch, windows: list[Window], observed: Observed):
+    def __init__(
+        self,
+        stack: Stack,
+        batch: SeriesBatch,
+        windows: list[Window],
+        observed: Observed,
+        scales: Scales | None = None,
+    ):
         self._stack, self._batch, rows = stack, batch, len(observed.bias)
         samples = (sample for sample, _ in observed.pieces("weights"))
         self.table = table = tabulate(samples, rows, batch.classes)
@@ -103,9 +135,9 @@ class Compared:
         self.rest = standardise(reference.table, reference.own, table)
 
         self._cells = batch.totals(windows, "whole" if batch.settings.binary else "by_score")
-        self.predicted = Predicted(stack, batch, windows, self._cells)
+        self.predicted = Predicted(stack, batch, windows, self._cells, scales)
         self._rows = size = len(self.predicted.series)
-        self.ranked: Bools = self.predicted.scored & batch.settings.binary
+        self.ranked: Bools = self.predicted.rankable & batch.settings.binary
         """The rows in which outcomes stand for all scores."""
         self.ranked &= table.unknown[:size].sum(1) <= _MOST_UNKNOWN * self.now.total[:size, 0]
 
@@ -119,7 +151,9 @@ class Compared:
         counted = signals.of_outcomes(self.now, self.reference, self.rest)
         scored = {signal: Distance(*(a[first] for a in one)) for signal, one in counted.items()}
         scored |= self.predicted.distances(fit)
-        scored |= signals.errors(scored) | self._of_ranks()
+        native = ~self.predicted.foreign[:, None]
+        scored |= {name: _where(native, error) for name, error in signals.errors(scored).items()}
+        scored |= self._of_ranks()
         others = Signals.of(counted, bursts)[self._rows :]
         return Signals.concat([Signals.of(scored, bursts[first]), others])
 
@@ -146,7 +180,8 @@ class Compared:
 
     def _of_ranks(self) -> dict[Signal, Distance]:
         expected, series, then = self.predicted.expected, self.predicted.series, self._stack.scores
-        known = self.ranked[:, None] & expected.scored & ~np.isnan(expected.prevalence)
+        ranked = self.ranked & self._stack.calibration.scored[series]
+        known = ranked[:, None] & ~np.isnan(expected.prevalence)
         if not known.any():
             return {}
         now = self.predicted.like_baseline(self._sample)
@@ -161,7 +196,11 @@ class Compared:
             Signal.AUC: Distance(area - area0, variance, doubt),
             Signal.RANKING: Distance(self._area_beyond_calibration(), variance, doubt),
         }
-        return {signal: _where(known, distance) for signal, distance in found.items()}
+        # The area alone is the same on any scale.
+        return {
+            signal: _where(known & (expected.scored | (signal == Signal.AUC)), distance)
+            for signal, distance in found.items()
+        }
 
     def _area_beyond_calibration(self) -> Floats:
         """A calm day's cases are all alike, so even a sound model ranks them less well."""

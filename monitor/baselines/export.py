@@ -10,6 +10,7 @@ from monitor.baselines.baseline import Baseline
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config import ModelConfig
 from monitor.counts.cells import segment_of
+from monitor.events import VERSION_FIELDS
 from monitor.labels import canonical
 from monitor.stats.confusion import reported
 
@@ -35,7 +36,7 @@ def dump_export(snapshot: Snapshot, model: Model) -> bytes | None:
     parts = [
         (snapshot.segment_names[segment_of(series)], baseline.dump())
         for series, baseline in zip(model.series, baselines, strict=True)
-        if baseline
+        if baseline and snapshot.segment_names[segment_of(series)][0] not in VERSION_FIELDS
     ]
     classes = list(snapshot.config.model(model.name).classes)
     return msgspec.json.encode(_Export(FORMAT, classes, baselines[0].prevalence, parts))

@@ -14,6 +14,7 @@ from monitor.config import ModelConfig
 from monitor.config.baseline import LearnedBaseline
 from monitor.counts.cells import model_of, segment_of, series_of
 from monitor.errors import InputError
+from monitor.events import VERSION_FIELDS
 from monitor.times import FOREVER, ceil_to, floor_to, format_time
 
 Given = Mapping[str, Mapping[tuple[str, str], Baseline]]
@@ -164,10 +165,17 @@ class Baselines:
     def _source(self, series: int) -> tuple[Baseline, Era, bool] | None:
         """The series' baseline as it was made, its era, and whether the config gave it."""
         model, catalog = model_of(series), self._catalog
+        if catalog.segments[segment_of(series)][0] in VERSION_FIELDS:
+            return self._source(series_of(model))
         name, terms, learned = catalog.models[model], self._terms[model], self.learned.get(series)
         givens = self._given.get(name) or self._given.get(catalog.config.profile(name), {})
         regrouped = (model, segment_of(series)) in catalog.watchlist.regrouped
-        if not regrouped and (given := givens.get(catalog.segments[segment_of(series)])):
+        whole = self.learned.get(series_of(model))
+        if (
+            not regrouped
+            and not (whole and whole.succeeds)
+            and (given := givens.get(catalog.segments[segment_of(series)]))
+        ):
             if learned:
                 dispersion = learned.dispersion if given.dispersion is None else given.dispersion
                 variation = learned.variation or given.variation

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,15 @@ _MOST_TABLE_CELLS = 2_000_000
 """Of one pass, which bounds its memory however many models of many classes there are."""
 
 
+class Deploy(NamedTuple):
+    """The first prediction of a version."""
+
+    time: int
+    version: str
+    shadow: bool
+    series: int
+
+
 @dataclass(frozen=True)
 class Model:
     """What is known of one model that has made predictions."""
@@ -36,7 +45,11 @@ class Model:
     """For each of `series`."""
     breaks: tuple[Break, ...] = ()
     retired: tuple[int, ...] = ()
-    """The series of its other versions, which keep their counts and baselines for the `history`."""
+    """The series of its other versions, which keep their counts for the `history`."""
+    deploys: tuple[Deploy, ...] = ()
+    """Of all those versions, the oldest first."""
+    described: str = ""
+    """The version that the baseline describes, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +76,11 @@ class Snapshot:
             for members in (group[n : n + size] for n in range(0, len(group), size)):
                 series = np.array([one for model in members for one in model.series])
                 settings = self.config.model(members[0].name)
-                yield SeriesBatch(self.history, settings, timing, series), members
+                versions = tuple(deploy.series for model in members for deploy in model.deploys)
+                yield (
+                    SeriesBatch(self.history, settings, timing, series, versions=versions),
+                    members,
+                )
 
     def stack(self, models: list[Model], era: Era, *, coarse: bool = False) -> Stack:
         baselines = [baseline for model in models for baseline in model.baselines[era]]

@@ -1,7 +1,7 @@
 """A series' record and what is usual for it, packed for keeping and storing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -29,6 +29,13 @@ class Variation:
     def of_rows(cls, record: Record, until: int) -> list[Self]:
         pairs = zip(_pack(record), _pack(usual_of(record)), strict=True)
         return [cls(*pair, until) for pair in pairs]
+
+    def inherited(self, day: int, classes: int) -> "Variation":
+        """For a new baseline from that day on. How the stream varies holds, but not its level."""
+        record = records([self], classes)
+        value, nothing = record.value - record.centre[..., None], np.zeros_like(record.centre)
+        record = replace(record, value=value, centre=nothing, centre_weight=nothing)
+        return self.of_rows(replace(record, first_day=np.array([day])), self.until)[0]
 
     def check(self, classes: int) -> None:
         """Raises ValueError unless it can be unpacked for so many reported classes."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from monitor.baselines.snapshot import Deploy, Model, Snapshot
-from monitor.counts.bucket import Bucket
+from monitor.counts.bucket import EMPTY, Bucket
 from monitor.counts.cells import DELAYS, SEGMENT, SERIES, Ints, model_of, series_of
 from monitor.counts.history import History
 from monitor.stats.arrays import Bools, Floats, ratio, total_by
@@ -27,8 +27,8 @@ class Lineup:
     served: tuple[Deploy, ...]
     sizes: Floats
     """The predictions by span and version. The last column is of those that name none."""
-    lead: int
-    """The column of the version that the baseline describes; −1 for the last, None if it is gone."""
+    lead: int | None
+    """The column of the version that the baseline describes: −1 for the last, None if gone."""
     rolling: Bools
 
     @classmethod
@@ -37,12 +37,16 @@ class Lineup:
         sizes, names = _sizes(snapshot.history, model, served, spans), [d.version for d in served]
         name = model.described or _first(snapshot.history, model, served)
         lead = names.index(name) if name in names else None if name else -1
-        if lead is not None and lead >= 0 and not model.described or lead == 0:
+        if lead == 0:
             # What came before versions were named was the first of them.
             sizes[:, lead], sizes[:, -1] = sizes[:, lead] + sizes[:, -1], 0
         ends, times = np.array(spans)[:, 1:], np.array([deploy.time for deploy in served])
         recent = ((times < ends) & (times >= ends - _ROLLING_SPAN)).sum(1)
         return cls(served, sizes, lead, recent >= _ROLLING)
+
+    @property
+    def leader(self) -> Deploy | None:
+        return None if self.lead is None or self.lead < 0 else self.served[self.lead]
 
     @property
     def shares(self) -> Floats:
@@ -72,7 +76,11 @@ def busiest(snapshot: Snapshot, model: Model, start: int, end: int) -> str:
 def successor(snapshot: Snapshot, model: Model, start: int, end: int) -> tuple[str, int] | None:
     """The version that has taken all of the traffic from the baseline's, and since when."""
     span = snapshot.history.span
-    lineup = Lineup.of(snapshot, model, [(time, end) for time in range(floor_to(start, span), end, span)] or [(end, end)])
+    lineup = Lineup.of(
+        snapshot,
+        model,
+        [(time, end) for time in range(floor_to(start, span), end, span)] or [(end, end)],
+    )
     # By the bucket, from the sums up to the end.
     sizes = -np.diff(lineup.sizes, axis=0, append=0 * lineup.sizes[:1])
     if not len(busy := np.flatnonzero(sizes.sum(1))) or lineup.rolling[0]:
@@ -80,14 +88,21 @@ def successor(snapshot: Snapshot, model: Model, start: int, end: int) -> tuple[s
     if (last := int(sizes[busy[-1]].argmax())) in (lineup.lead, len(lineup.served)):
         return None
     others = sizes.sum(1) - sizes[:, last]
-    shared = np.flatnonzero(others > np.maximum((1 - SOLE) * sizes.sum(1), 3 * (others < sizes[:, last])))
+    shared = np.flatnonzero(
+        others > np.maximum((1 - SOLE) * sizes.sum(1), 3 * (others < sizes[:, last]))
+    )
     since = floor_to(start, span) + span * (int(shared.max(initial=-1)) + 1)
     return lineup.served[last].version, max(since, start)
 
 
-def as_whole(history: History, version: int) -> History:
-    """The counts of one model, as if this version had made all of its predictions."""
-    limits = [SERIES.put(one + np.arange(2)) for one in (version, series_of(model_of(version), DELAYS))]
+def as_whole(history: History, deploy: Deploy | None) -> History:
+    """The counts of one model, as if it had made only this version's predictions."""
+    if deploy is None:
+        return replace(history, buckets=dict.fromkeys(history.buckets, EMPTY))
+    version = deploy.series
+    limits = [
+        SERIES.put(one + np.arange(2)) for one in (version, series_of(model_of(version), DELAYS))
+    ]
 
     def own(bucket: Bucket) -> Bucket:
         cases, delays = (bucket.between(one) for one in limits)
@@ -109,7 +124,9 @@ def _first(history: History, model: Model, served: Sequence[Deploy]) -> str:
 def _sizes(
     history: History, model: Model, served: Sequence[Deploy], spans: Sequence[tuple[int, int]]
 ) -> Floats:
-    own: Ints = np.array([*(deploy.series for deploy in served), series_of(model_of(model.series[0]))])
+    own: Ints = np.array(
+        [*(deploy.series for deploy in served), series_of(model_of(model.series[0]))]
+    )
     series, place = np.unique(own, return_inverse=True)
     cells = history.totals(series, spans, "unbanded")
     sizes = total_by((len(spans) * len(series),), (cells.row,), cells.count)

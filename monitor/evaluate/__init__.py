@@ -10,6 +10,7 @@ from monitor.baselines.eras import Era, clip
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config import Config
 from monitor.evaluate.assess import assess
+from monitor.evaluate.deploys import Deploys
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.present import present
 from monitor.evaluate.reading import Readings
@@ -57,13 +58,17 @@ def _evaluate(
             within = replace(batch, since=era.start)
             cuts = {n: cut for n, (w, end) in enumerate(pairs) if (cut := resumed.get((w[0], end)))}
             judged = [cuts[n].of(w) if n in cuts else w for n, (w, _) in enumerate(pairs)]
-            room = _room(snapshot, members, judged)
-            result = assess(config, within, baselines, view, judged, hysteresis, room)
+            room, deploys = _room(snapshot, members, judged), Deploys(snapshot, members, judged)
+            result = assess(
+                config, within, baselines, view, judged, hysteresis, room, deploys.scales
+            )
+            result = deploys.judge(result, view)
             result = replace(result, below=_below(config, members, result.estimates))
             if cuts:
                 whole = [pairs[n][0] for n in cuts]
                 room, held = _room(snapshot, members, whole), hysteresis and hysteresis.copy()
-                figures = assess(config, within, baselines, view, whole, held, room, onsets=False)
+                how = held, room, Deploys(snapshot, members, whole).scales
+                figures = assess(config, within, baselines, view, whole, *how, onsets=False)
                 result = with_whole_figures(result, figures, cuts, view)
             shown = [window._replace(end=end) for window, end in pairs]
             yield from present(config, *names, batch, view, shown, result)

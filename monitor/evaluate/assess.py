@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import ndtri
 
-from monitor.baselines.compare import Compared, Predicted, hour_spans
+from monitor.baselines.compare import Compared, Predicted, Scales, hour_spans
 from monitor.baselines.stack import Stack
 from monitor.config import Config
 from monitor.counts.cells import Cells, Ints
@@ -65,6 +65,9 @@ class Assessment:
     onset: Ints | None = None
     below: Bools | None = None
     """With a last axis for FLOORS."""
+    speaks: Bools | None = None
+    suspect: Bools | None = None
+    """By row, as in Readings."""
 
 
 def assess(
@@ -75,6 +78,7 @@ def assess(
     windows: list[Window],
     hysteresis: Hysteresis | None,
     room: Floats,
+    scales: Scales | None = None,
     *,
     onsets: bool = True,
 ) -> Assessment:
@@ -90,10 +94,10 @@ def assess(
     criteria = Criteria(z[:, None], tolerance, held, lenience(batch, windows)[:, None], restless)
     if view == "live":
         result = _from_predictions(
-            config, batch, baselines, windows, criteria, hysteresis or Hysteresis()
+            config, batch, baselines, windows, criteria, hysteresis or Hysteresis(), scales
         )
     else:
-        result = _from_outcomes(config, batch, baselines, view, windows, criteria, room)
+        result = _from_outcomes(config, batch, baselines, view, windows, criteria, room, scales)
     result = _without_unflagged(batch, view, windows, result)
     if not (hysteresis and onsets):
         return result
@@ -114,13 +118,14 @@ def _from_outcomes(
     windows: list[Window],
     criteria: Criteria,
     room: Floats,
+    scales: Scales | None,
 ) -> Assessment:
     # Tails come after the windows, as rows of the same pass.
     parts = [(n, k, tail) for n, w in enumerate(windows) for k, tail in enumerate(tails(config, w))]
     everything = windows + [tail for _, _, tail in parts]
     size = len(batch.series)
     observed = observe(batch, view, everything, baselines.expected)
-    compared = Compared(baselines, batch, windows, observed)
+    compared = Compared(baselines, batch, windows, observed, scales)
     now, rest, reference = compared.now, compared.rest, compared.reference
     signals = compared.signals()
     # A positive that is still to come may stand as a false flag, which a precise model feels most.
@@ -183,8 +188,9 @@ def _from_predictions(
     windows: list[Window],
     criteria: Criteria,
     hysteresis: Hysteresis,
+    scales: Scales | None,
 ) -> Assessment:
-    predicted = Predicted(baselines, batch, windows, batch.totals(windows, "by_score"))
+    predicted = Predicted(baselines, batch, windows, batch.totals(windows, "by_score"), scales)
     now, reference, confidence = predicted.now, predicted.reference, config.confidence
     fit = predicted.fit(confidence)
     signals = Signals.of(predicted.distances(fit), reference.dispersion.bursts)

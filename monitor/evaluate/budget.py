@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from monitor.config import Config
+from monitor.counts.cells import segment_of
 from monitor.outcomes.batch import SeriesBatch, Window
 from monitor.outcomes.watermarks import has_early_view
 from monitor.stats.arrays import Floats
@@ -42,8 +43,9 @@ def critical_levels(config: Config, batch: SeriesBatch, windows: list[Window]) -
     # The three tails run two one-sided tests each, which together take less than a window's share.
     shares = ((judged + 1) * len(config.windows) + judged) * len(reported(batch.classes))
     _, member = batch.models()
-    segments = np.bincount(member)[member] - 1
-    segments[batch.whole_models] = 1
+    # A version's verdict counts in place of the whole model's, and never beside it.
+    is_segment = (segment_of(batch.series) != 0) & ~np.isin(batch.series, batch.versions)
+    segments = np.where(is_segment, np.bincount(member, is_segment)[member], 1)
     # A window that has been cut short is looked at as often as a short one.
     least = min(config.windows)
     lengths = batch.per_row([min(n, max(end - start, least)) for n, start, end in windows])

@@ -10,14 +10,15 @@ from functools import cache
 
 import numpy as np
 
+from monitor.baselines.compare import Scales
 from monitor.baselines.snapshot import Deploy, Model, Snapshot
 from monitor.baselines.versions import Lineup
 from monitor.compare import Comparison, compare
-from monitor.evaluate.assess import Assessment, Scales
+from monitor.evaluate.assess import Assessment
 from monitor.evaluate.reading import BASELINE_RATES
 from monitor.outcomes.batch import Window
 from monitor.outcomes.watermarks import View
-from monitor.stats.arrays import Bools, Floats, log_odds_ratio, ratio
+from monitor.stats.arrays import Bools, Floats, Ints, log_odds_ratio, ratio
 from monitor.stats.estimates import Of
 from monitor.times import NEVER, floor_to
 
@@ -49,7 +50,11 @@ class Deploys:
         self._rows = np.arange(len(windows) * firsts[-1]).reshape(len(windows), -1)
         spans = [(start, end) for _, start, end in windows]
         self._models = [
-            (model, Lineup.of(snapshot, model, spans), self._rows[:, first : first + len(model.series)])
+            (
+                model,
+                Lineup.of(snapshot, model, spans),
+                self._rows[:, first : first + len(model.series)],
+            )
             for model, first in zip(models, firsts.tolist(), strict=False)
             if model.deploys
         ]
@@ -57,7 +62,7 @@ class Deploys:
         for model, lineup, rows in self._models:
             foreign[rows], mixed[rows] = lineup.foreign[:, None], lineup.mixed[:, None]
             for deploy, own in _versions(model, rows):
-                foreign[own], mixed[own] = deploy != _lead(lineup), False
+                foreign[own], mixed[own] = deploy != lineup.leader, False
         self.scales = Scales(foreign, mixed) if foreign.any() else None
 
     def judge(self, result: Assessment, view: View) -> Assessment:
@@ -67,7 +72,9 @@ class Deploys:
         harmful, notes = result.harmful.copy(), dict(result.notes)
         onset = np.full(harmful.shape, NEVER) if result.onset is None else result.onset.copy()
         speaks, suspect = np.ones(len(harmful), bool), np.zeros(len(harmful), bool)
-        marks = dict.fromkeys(np.flatnonzero(self.scales.foreign if self.scales else []).tolist(), _FOREIGN)
+        marks = dict.fromkeys(
+            np.flatnonzero(self.scales.foreign if self.scales else []).tolist(), _FOREIGN
+        )
         if self.scales and view != "live":
             traded = self.scales.foreign[:, None] & found[0] & ~self._lost_on_balance(result)
             harmful &= ~traded
@@ -75,7 +82,7 @@ class Deploys:
         for model, lineup, rows in self._models:
             best, most = rows[:, 0].copy(), 1 - _ALONE + np.zeros(len(rows))
             for deploy, own in _versions(model, rows):
-                is_lead = deploy == _lead(lineup)
+                is_lead = deploy == lineup.leader
                 alone = ~lineup.rolling & (is_lead or self._runs_alone(model, deploy))
                 speaks[own] = lineup.foreign if is_lead else not deploy.shadow
                 suspect[own] = not is_lead
@@ -85,7 +92,11 @@ class Deploys:
                     best, most = np.where(share > most, own, best), np.maximum(share, most)
             taken = lineup.foreign & (best != rows[:, 0])
             whole, source = rows[taken, 0], best[taken]
-            found[:, whole], harmful[whole], onset[whole] = found[:, source], harmful[source], onset[source]
+            found[:, whole], harmful[whole], onset[whole] = (
+                found[:, source],
+                harmful[source],
+                onset[source],
+            )
             speaks[whole] = False
             marks |= dict.fromkeys(whole.tolist(), _BORROWED)
 
@@ -101,8 +112,8 @@ class Deploys:
             notes[row] = [*notes.get(row, ()), note]
         findings = type(result.findings)(*found)
         recent = None if result.recent is None else result.recent & findings.model
-        changes = {"findings": findings, "harmful": harmful, "notes": notes, "recent": recent}
-        return replace(result, **changes, onset=onset, speaks=speaks, suspect=suspect)
+        result = replace(result, findings=findings, harmful=harmful, onset=onset, recent=recent)
+        return replace(result, notes=notes, speaks=speaks, suspect=suspect)
 
     def _lost_on_balance(self, result: Assessment) -> Bools:
         """A new version may trade precision for recall. It is worse if its F1 is, or may be."""
@@ -112,10 +123,13 @@ class Deploys:
         then = (result.baseline[..., BASELINE_RATES.index(one)] for one in ("recall", "fpr"))
 
         def f1(recall: Floats, fpr: Floats) -> Floats:
-            return ratio(2 * recall * prevalence, (1 + recall) * prevalence + fpr * (1 - prevalence))
+            return ratio(
+                2 * recall * prevalence, (1 + recall) * prevalence + fpr * (1 - prevalence)
+            )
 
         change = log_odds_ratio(f1(recall, fpr), f1(*then))
-        return ~(change > -np.log1p(self._snapshot.config.tolerance) / 2)
+        held: Bools = change > -np.log1p(self._snapshot.config.tolerance) / 2
+        return ~held
 
     def _runs_alone(self, model: Model, deploy: Deploy) -> Bools:
         """By window: whether it has served nearly all since it came."""
@@ -127,23 +141,33 @@ class Deploys:
         return alone
 
     def _comparisons(
-        self, model: Model, lineup: Lineup, rows: np.ndarray, view: View
+        self, model: Model, lineup: Lineup, rows: Ints, view: View
     ) -> Iterator[tuple[int, Deploy, Comparison]]:
         """The rows of newer versions on which a comparison has decided."""
-        snapshot, lead, longest = self._snapshot, _lead(lineup), max(self._snapshot.config.windows)
+        snapshot, lead, longest = self._snapshot, lineup.leader, max(self._snapshot.config.windows)
         floor = lead.time - snapshot.history.span if lead else NEVER
-        newer = [(d, own) for d, own in _versions(model, rows) if d != lead and (d.shadow or d.time >= floor)]
-        compared = cache(lambda deploy, start, end: _compare(snapshot, model, deploy, start, end, view))
+        newer = [
+            (d, own)
+            for d, own in _versions(model, rows)
+            if d != lead and (d.shadow or d.time >= floor)
+        ]
+        compared = cache(
+            lambda deploy, start, end: _compare(snapshot, model, deploy, start, end, view)
+        )
         for number, (_, start, end) in enumerate(self._windows if view != "live" else ()):
             since = max((one.end for one in model.breaks if one.end <= start), default=NEVER)
             for deploy, own in [pair for pair in newer if pair[0].time < end][-_MOST_COMPARED:]:
                 first = max(deploy.time, since, end - longest)
-                grid = snapshot.config.step << max(((end - first) // _LOOKS // snapshot.config.step).bit_length() - 1, 0)
+                grid = snapshot.config.step << max(
+                    ((end - first) // _LOOKS // snapshot.config.step).bit_length() - 1, 0
+                )
                 last = floor_to(end, grid)
                 comparison = compared(deploy, max(deploy.time, since, last - longest), last)
                 if comparison.harmful or comparison.verdict != "not yet known":
                     # It says nothing of a window in which the two no longer ran together.
-                    yield from [(int(own[number]), deploy, comparison)] * (start < comparison.end + grid)
+                    yield from [(int(own[number]), deploy, comparison)] * (
+                        start < comparison.end + grid
+                    )
 
 
 def _compare(
@@ -153,7 +177,7 @@ def _compare(
     if start >= end:
         return Comparison()
     lineup = Lineup.of(snapshot, model, [(start, end)])
-    lead = _lead(lineup)
+    lead = lineup.leader
     others = [
         (size, one.series)
         for one, size in zip(lineup.served, lineup.sizes[0].tolist(), strict=False)
@@ -165,11 +189,7 @@ def _compare(
     return compare(snapshot, model, incumbent, deploy.series, start, end, view, ERROR_RATE)
 
 
-def _lead(lineup: Lineup) -> Deploy | None:
-    return None if lineup.lead in (None, -1) else lineup.served[lineup.lead or 0]
-
-
-def _versions(model: Model, rows: np.ndarray) -> Iterator[tuple[Deploy, np.ndarray]]:
+def _versions(model: Model, rows: Ints) -> Iterator[tuple[Deploy, Ints]]:
     """Each with its rows, by window."""
     for deploy in model.deploys:
         if deploy.series in model.series:

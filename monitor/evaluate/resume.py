@@ -14,6 +14,8 @@ from monitor.outcomes.batch import Window
 from monitor.outcomes.watermarks import View
 
 _NOTES = {
+    "version": "This window reaches back before the present version took over. Its figures "
+    "include that time, and its verdict is about the time since.",
     "incident": "This window holds an incident that has closed. Its figures include that time, "
     "and its verdict is about the time since.",
     "exclude": "This window holds time that `exclude` names. Its figures include that time, "

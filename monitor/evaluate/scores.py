@@ -17,13 +17,16 @@ def score_estimates(
     found = np.full((*prevalence.shape[:2], len(SCORE_ESTIMATES), 3), np.nan)
     area, average, calibration, top = np.moveaxis(found, 2, 0)
     # Without outcomes on the unflagged, the prevalence on show is an assumption.
-    seen = ~compared.now.blind_unflagged[: len(found)]
+    seen = ~compared.now.blind_unflagged[: len(found)] & ~predicted.foreign[:, None]
     calibration[seen] = calibration_interval(prevalence, predicted.expected, confidence)[seen]
-    if predicted.histogram.shape[1] > 2 or not predicted.scored.any():
+    if predicted.histogram.shape[1] > 2 or not predicted.rankable.any():
         return found
 
     scores, ranked = compared.scores, compared.ranked
-    bursts, reviewable = predicted.reference.dispersion.bursts[:, 0], predicted.scored & (room > 0)
+    bursts, reviewable = (
+        predicted.reference.dispersion.bursts[:, 0],
+        predicted.rankable & (room > 0),
+    )
     area[ranked, 0] = ranking.roc_auc_interval(scores, bursts, confidence)[ranked]
     average[ranked, 0] = ranking.average_precision_interval(scores, bursts, confidence)[ranked]
     if reviewable.any():

@@ -17,12 +17,14 @@ BINS = len(_QUANTILES) + 2
 
 
 class Bins:
-    def __init__(self, subject: Subject, baseline: Baseline, *, coarse: bool) -> None:
+    def __init__(self, subject: Subject, baseline: Baseline, *, coarse: bool, scored: bool) -> None:
         self._subject, self._baseline = subject, baseline
         self._coarse, sample = coarse or baseline.is_coarse, baseline.sample
         own = sample[(sample.predicted != subject.class_) & (sample.band != NO_SCORE)]
         below = np.bincount(self._bands(own), own.count, 1).cumsum()
-        self._cuts = below.searchsorted(np.multiply(_QUANTILES * baseline.scored, below[-1]))
+        self._cuts = below.searchsorted(
+            np.multiply(_QUANTILES * (scored and baseline.scored), below[-1])
+        )
 
     def usual(self) -> Floats:
         sample, prevalence = self._baseline.sample, self._baseline.prevalence

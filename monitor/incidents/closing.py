@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from monitor.baselines.eras import era_at
 from monitor.baselines.snapshot import Snapshot
 from monitor.config import Config
+from monitor.counts.cells import model_of, series_of
 from monitor.evaluate import evaluate
 from monitor.incidents.course import Course, trace
 from monitor.incidents.describe import figures_of
@@ -21,6 +23,8 @@ _SURE, _LIKELY = 6, 2
 """Log likelihood ratios for a recovery: while some window shows the change, and once none does."""
 _PHASES = 3
 """A change may go on at a milder level, so many times."""
+_MISSED = 20
+"""The predictions that a version would have made, before it is taken as rolled back."""
 _QUIET = 36 * HOUR
 """Without predictions, before an incident is retired. A daily batch may run late."""
 
@@ -78,8 +82,10 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
     config, start, watch.reviewed = snapshot.config, incident.start, end
     if not (subject := Subject.of(snapshot, incident, end)):
         return Review(start, watch.shown, "retired")
+    if stopped := _withdrawn(subject, start, end):
+        return Review(start, stopped, "retired")
     longest, age = max(config.windows), end - start
-    young = watch.phase == NEVER and age < longest and not incident.gradual
+    young = watch.phase == NEVER and age < longest and not (incident.gradual or incident.version)
     if young:
         first = max(watch.earliest, start - max(age, min(config.windows)))
     else:
@@ -91,6 +97,9 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
     shift = course.shift if course and subject.kind == Kind.SHIFT else None
     if not subject.predictions(end - max(_QUIET, min(config.windows)), end):
         return Review(start, min(turn, subject.model.last_prediction + 1), "retired")
+    # While a comparison holds a version to be worse, the baseline cannot clear it.
+    if incident.version and min(config.windows) in watch.windows:
+        return Review(start)
     if course and (ended := _recovered(subject, incident, watch, course, end)):
         return Review(start, ended, "recovered", shift)
     # Usual days that are like a mild form of the change can hide its end from the trace.
@@ -124,6 +133,31 @@ def heir(snapshot: Snapshot, incident: Incident, found: Review, end: int) -> str
         if sign.harmful and sign.class_ != incident.class_
     ]
     return max(heirs, key=lambda sign: sign.loss).class_ if heirs else None
+
+
+def _withdrawn(subject: Subject, start: int, end: int) -> int | None:
+    """When a version served for the last time, if the model has surely gone on without it."""
+    history, [series] = subject.snapshot.history, subject.model.series
+    if all(series != deploy.series for deploy in subject.model.deploys):
+        return None
+    both = np.array([series_of(model_of(series)), series])
+    cells = history.cells(both, subject.countable(start), end, banded=False)
+    if not len(own := cells[cells.row == 1]):
+        return None
+    begin = int(own.ts.max())
+    steps = history.cells(
+        both[1:], begin, min(begin + history.span, end), by_step=True, banded=False
+    )
+    last = (
+        int(steps.ts.max()) + history.step if begin >= history.fine_since else begin + history.span
+    )
+    since = history.totals(both[:1], [(last, end)], "unbanded").count.sum()
+    share = own.count.sum() / cells.count[(cells.row == 0) & (cells.ts <= begin)].sum()
+    return (
+        last
+        if share * since > _MISSED and end - last >= min(subject.snapshot.config.windows) // 4
+        else None
+    )
 
 
 def _recovered(

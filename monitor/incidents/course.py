@@ -42,7 +42,11 @@ def trace(
     if not baseline or (start := subject.countable(start)) >= end:
         return None
     earlier = subject.countable(healthy_until - _HEALTHY_BUCKETS * history.span)
-    bins = Bins(subject, baseline, coarse=min(start, earlier) < history.fine_since)
+    coarse, scales = (
+        min(start, earlier) < history.fine_since,
+        subject.scales([(min(start, earlier), end)]),
+    )
+    bins = Bins(subject, baseline, coarse=coarse, scored=not scales)
     edges, counts = bins.over_time(start, end, history.span)
     times, healthy = _healthy(subject, bins, earlier, healthy_until)
     usual = np.broadcast_to(bins.usual(), (HOURS, 3, BINS))

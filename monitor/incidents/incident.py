@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from monitor.events import VERSION_FIELDS
 from monitor.outcomes.watermarks import View
 from monitor.times import FOREVER, NEVER
 
@@ -19,6 +20,11 @@ AlertKind = Literal[
     "population_shift",
     "unconfirmed_shift",
 ]
+
+
+def is_segment(name: tuple[str, str]) -> bool:
+    """A version stands for the whole model."""
+    return name[0] not in ("", *VERSION_FIELDS)
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -63,6 +69,8 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """The one with the most outcomes that has shown it."""
     segment: tuple[str, str] = ("", "")
     """The field and value, where a segment shows it and the whole model does not."""
+    version: str = ""
+    """The new version that is at fault. `segment` is then that version."""
     gradual: bool = False
     """A model change that came on over days."""
     floors: tuple[Literal["precision", "recall"], ...] = ()
@@ -85,7 +93,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def alert_kind(self) -> AlertKind:
         if self.cause in ("model_change", "both"):
-            return "segment_change" if self.segment[0] else "model_change"
+            return "segment_change" if is_segment(self.segment) else "model_change"
         if self.floors:
             return "below_floor"
         if self.cause == "prior_shift":

@@ -109,13 +109,16 @@ def jumped(subject: Subject, start: int, end: int) -> bool:
 def _levels(subject: Subject, edges: Sequence[int]) -> _Levels:
     batch, stack = subject.batch, subject.stack(edges[0])
     windows = [Window(end - start, start, end) for start, end in pairwise(edges)]
-    fair = np.ones(len(windows), bool)
+    fair, scales = np.ones(len(windows), bool), subject.scales(list(pairwise(edges)))
     if subject.view == "live":
-        predicted = Predicted(stack, batch, windows, batch.totals(windows, "by_score"))
+        predicted = Predicted(stack, batch, windows, batch.totals(windows, "by_score"), scales)
         signals = Signals.of(predicted.distances(), predicted.reference.dispersion.bursts)
     else:
         observed = observe(batch, subject.view, windows, stack.expected)
-        signals, fair = Compared(stack, batch, windows, observed).signals(), ~observed.too_soon
+        signals, fair = (
+            Compared(stack, batch, windows, observed, scales).signals(),
+            ~observed.too_soon,
+        )
     departure = stack.usual.departure(signals, hour_spans(windows))
     own = slice(None), reported(batch.classes).tolist().index(subject.class_)
     information = np.nan_to_num(ratio(1, (signals.variance + departure.wander**2)[own], 0))

@@ -8,10 +8,11 @@ from msgspec import structs
 
 from monitor.baselines.breaks import last_break
 from monitor.baselines.snapshot import Snapshot
+from monitor.evaluate import evaluate
 from monitor.incidents.course import Course, trace
-from monitor.incidents.incident import Incident, Severity
+from monitor.incidents.incident import Incident, Severity, is_segment
 from monitor.incidents.levels import JOLT, LONGEST_RAMP, decay_start, hiding, jumped
-from monitor.incidents.signs import Kind, Sign
+from monitor.incidents.signs import Kind, Sign, signs_of
 from monitor.incidents.subject import Subject
 from monitor.stats.arrays import scale_odds
 from monitor.times import DAY, FOREVER
@@ -41,6 +42,11 @@ def locate(subject: Subject, sign: Sign) -> Course:
     """Looks ever further back, while the change fills the time that has been looked at."""
     snapshot, reach = subject.snapshot, max(2 * sign.window, _FIRST_REACH)
     window = sign.end - sign.window
+    if sign.version:
+        [deploy] = (one for one in subject.model.deploys if one.series == subject.model.series[0])
+        since = earliest(snapshot, sign, sign.end - deploy.time)
+        if sign.end - since <= max(snapshot.config.windows):
+            return Course(since, sign.end)
     while True:
         start = earliest(snapshot, sign, reach)
         course = trace(subject, start, sign.end, window, max(window, start))
@@ -65,12 +71,26 @@ def accounts_for(incident: Incident, sign: Sign, since: int) -> bool:
     """Whether the sign, whose window was judged from `since`, is nothing new."""
     # What outcomes show outweighs what predictions alone suggested.
     overruled = incident.view == "live" != sign.view and sign.kind == Kind.SHIFT
-    return incident.overlaps(since, sign.end) and kind_of(incident) >= sign.kind and not overruled
+    # Other cases can look like a segment's fault, but another class mix cannot.
+    beside = incident.cause == "prior_shift" and sign.kind == Kind.SEGMENT
+    another = bool(sign.version) and incident.version != sign.version
+    covers = incident.overlaps(since, sign.end) and kind_of(incident) >= sign.kind
+    return covers and not (overruled or beside or another)
+
+
+def stands_alone(snapshot: Snapshot, sign: Sign) -> bool:
+    """A finding that holds passes a lower bar, which must not let a new incident in."""
+    if sign.view == "live" or sign.floors:
+        return True
+    blocks = evaluate(snapshot, sign.view, [snapshot.models[sign.model]], [(sign.window, sign.end)])
+    return any(one.harmful and one.kind >= sign.kind for block in blocks for one in signs_of(block))
 
 
 def elsewhere(incident: Incident, sign: Sign) -> bool:
     """Whether they are in segments that can have no case in common."""
-    return incident.segment[0] == sign.segment[0] and incident.segment != sign.segment
+    if is_segment(sign.segment):
+        return incident.segment[0] == sign.segment[0] and incident.segment != sign.segment
+    return incident.version not in ("", sign.version)
 
 
 def begun(sign: Sign, course: Course, incidents: Sequence[Incident]) -> Incident | None:
@@ -79,6 +99,8 @@ def begun(sign: Sign, course: Course, incidents: Sequence[Incident]) -> Incident
         end = min(one.end or FOREVER, sign.end)
         alike = course.start <= max((one.start + end) // 2, min(one.detected, end))
         lesser = kind_of(one) < sign.kind or one.view == "live" != sign.view
+        # It may have been seen in the whole before its version was known to be the cause.
+        lesser |= bool(sign.version) and not one.version and one.start >= course.start
         if lesser and one.overlaps(course.start, course.end) and (alike or one.view == "live"):
             return one
     return None
@@ -106,6 +128,7 @@ def with_sign(incident: Incident, sign: Sign, course: Course) -> Incident:
         cause=(sign.kind == Kind.SHIFT and course.shift) or sign.cause,
         class_=sign.class_,
         segment=sign.segment,
+        version=sign.version,
         view=sign.view,
         start=min(incident.start, start) if resumes else start,
         gradual=course.gradual or (resumes and incident.gradual),

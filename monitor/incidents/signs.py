@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from monitor.evaluate.reading import ESTIMATES, FLOORS, VERDICTS, Readings
+from monitor.incidents.incident import is_segment
 from monitor.outcomes.watermarks import View
 
 
@@ -23,7 +24,7 @@ class Kind(IntEnum):
     @classmethod
     def of(cls, cause: str, segment: tuple[str, str]) -> "Kind":
         if cause in ("model_change", "both"):
-            return cls.SEGMENT if segment[0] else cls.MODEL
+            return cls.SEGMENT if is_segment(segment) else cls.MODEL
         if cause in ("prior_shift", "population_shift"):
             return cls.SHIFT
         return cls.DOUBT if cause == "unconfirmed_shift" else cls.FLOOR
@@ -45,6 +46,8 @@ class Sign:
     """The larger fall of precision and recall."""
     rates: tuple[tuple[float, ...], ...]
     """Recall and FPR, each with its bounds."""
+    version: str = ""
+    """A new one that is at fault."""
 
     @property
     def kind(self) -> Kind:
@@ -52,20 +55,25 @@ class Sign:
 
 
 def signs_of(block: Readings) -> Iterator[Sign]:
-    found = block.verdict > VERDICTS.index("stable")
+    found = (block.verdict > VERDICTS.index("stable")) & block.speaks
     for row in np.flatnonzero(found | block.below.any(1)).tolist():
         class_, segment = block.class_[row], block.segment[row]
-        cause, harmful = _cause(block, row)
+        cause, harmful = _cause(block, row) if block.speaks[row] else ("", False)
         floors = tuple(name for name, below in zip(FLOORS, block.below[row], strict=True) if below)
         if floors and not harmful:
             cause, harmful = "stable" if cause == "stable" else "insufficient_data", True
-        if class_ is None or (segment[0] and not (harmful and cause in ("model_change", "both"))):
+        at_fault = harmful and cause in ("model_change", "both")
+        if class_ is None or (is_segment(segment) and not at_fault):
             continue
         now = dict(zip(ESTIMATES, block.estimates[row].tolist(), strict=True))
         falls = block.baseline[row, :2] - [now["precision"][0], now["recall"][0]]
         subject = block.model[row], class_, segment, block.view, block.window, block.end
         rates = tuple(now["recall"]), tuple(now["fpr"])
-        yield Sign(*subject, cause, harmful, floors, float(np.nan_to_num(falls).max()), rates)
+        loss, version = (
+            float(np.nan_to_num(falls).max()),
+            segment[1] if at_fault and block.suspect[row] else "",
+        )
+        yield Sign(*subject, cause, harmful, floors, loss, rates, version)
 
 
 def _cause(block: Readings, row: int) -> tuple[str, bool]:

@@ -1,18 +1,21 @@
 """The one series, class and view on which an incident is followed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from monitor.baselines.compare import Scales
 from monitor.baselines.eras import Era, era_at
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.baselines.stack import Stack
 from monitor.counts.cells import segment_of
+from monitor.evaluate.deploys import Deploys
 from monitor.incidents.incident import Incident
 from monitor.incidents.signs import Kind, Sign
-from monitor.outcomes.batch import SeriesBatch
+from monitor.outcomes.batch import SeriesBatch, Window
 from monitor.outcomes.watermarks import View
 from monitor.times import FOREVER, ceil_to
 
@@ -58,6 +61,10 @@ class Subject:
     def stack(self, start: int) -> Stack:
         coarse = start < self.snapshot.history.fine_since
         return self.snapshot.stack([self.model], self.era, coarse=coarse)
+
+    def scales(self, spans: Sequence[tuple[int, int]]) -> Scales | None:
+        windows = [Window(end - start, start, end) for start, end in spans]
+        return Deploys(self.snapshot, [self.model], windows).scales
 
     def countable(self, start: int) -> int:
         """The first time from `start` on at which a window of the counts can begin."""

@@ -99,7 +99,7 @@ class Tracker:
         if not (signs or self._log.of(now.model)):
             return
         signs = [sign for sign in signs if sign.harmful and not self._is_answered(now, sign)]
-        signs.sort(key=lambda sign: (-sign.kind, sign.window, -sign.loss))
+        signs.sort(key=lambda sign: (-sign.kind, not sign.version, sign.window, -sign.loss))
         for sign in signs:
             self._place(now, sign)
         for entry in self._log.of(now.model):
@@ -122,7 +122,9 @@ class Tracker:
                 one = self._with_floors(now, one, sign)
             if one is not before:
                 self._update(now, one)
-        elif subject := Subject.of(now.snapshot, sign, sign.end):
+        elif (subject := Subject.of(now.snapshot, sign, sign.end)) and opening.stands_alone(
+            now.snapshot, sign
+        ):
             self._open(now, subject, sign)
 
     def _with_floors(self, now: Moment, one: Incident, sign: Sign) -> Incident:

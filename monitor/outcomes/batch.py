@@ -32,6 +32,8 @@ class SeriesBatch:
     timing: Timing
     series: Ints
     """Sorted, so that a model comes before its segments."""
+    versions: tuple[int, ...] = field(default=(), kw_only=True)
+    """Those series that are versions, not segments."""
     since: int = field(default=NEVER, kw_only=True)
     """When the threshold of these windows took effect."""
     holds: bool = field(default=True, kw_only=True)

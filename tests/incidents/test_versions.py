@@ -1,0 +1,127 @@
+"""Deploys: a worse version is named, and one that is as good takes over without a page."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from monitor.catalog import Catalog
+from monitor.engine import Engine
+from monitor.join import Join
+from monitor.replay import Replay
+from monitor.sources.baselines import given_baselines
+from monitor.sources.files.names import Recoder
+from monitor.sources.simulator import Truth
+from monitor.times import HOUR
+from tests.support.streams import (
+    HEALTHY,
+    RATES,
+    as_version,
+    at,
+    batch_of,
+    hours_of,
+    merged,
+    new_engine,
+    note_keys,
+    one,
+    with_shadow,
+)
+
+BLIND, BETTER = replace(HEALTHY, tpr=0.3), Truth(0.05, 0.8, 0.006)
+STRICTER = Truth(0.05, 0.62, 0.006)
+"""It trades recall for precision, at about the same F1."""
+
+
+def engine_of(baseline=None):
+    settings = {"horizon": "10m", "baseline": baseline or {"learn": "6h"}}
+    return new_engine(settings, windows=["2h", "1d"], step="10m")
+
+
+def served(engine, name, truth, first, last, per_hour=2000, scale=1):
+    seed = first + 100 * len(name or "") + ord((name or " ")[-1])
+    stream = hours_of(*[truth] * (last - first), per_hour=per_hour, first=first, seed=seed)
+    batch = batch_of(engine, stream)
+    scaled = replace(batch.predictions, score=batch.predictions.score * scale)
+    batch = replace(batch, predictions=scaled)
+    return as_version(engine, batch, name) if name else batch
+
+
+def run(namer, *batches):
+    """On a new engine, since one would free the codes of versions that are yet to come."""
+    catalog = Catalog(namer.config)
+    engine = Engine(catalog, Join(catalog), given_baselines(catalog))
+    replay = Replay(engine, 2 * HOUR, Recoder(namer.catalog, catalog))
+    rows = [row for block in replay.run([merged(*batches)]) for row in block.rows()]
+    return rows, engine.evaluator.incidents.all()
+
+
+def pages(incidents):
+    return [(i.version, round((i.start - at(0)) / HOUR)) for i in incidents if i.severity == "page"]
+
+
+@pytest.mark.parametrize("incumbent", ["v1", None])
+def test_a_broken_canary_pages_by_name_until_it_is_rolled_back(incumbent):
+    engine = engine_of()
+    canary = served(engine, "v2", BLIND, 10, 20, per_hour=220)
+    rows, incidents = run(engine, served(engine, incumbent, HEALTHY, 0, 26), canary)
+    assert pages(incidents) == [("v2", 10)]
+    assert (incidents[0].ending, incidents[0].end) == ("retired", pytest.approx(at(20), abs=HOUR))
+    assert one(rows, 20, window="1d", version="v2")["verdict"] == "model_change"
+    assert one(rows, 20, window="1d")["verdict"] == "stable"
+
+
+def test_a_fault_of_both_versions_is_not_blamed_on_the_canary():
+    engine = engine_of()
+    old = served(engine, "v1", HEALTHY, 0, 14), served(engine, "v1", BLIND, 14, 22)
+    new = served(engine, "v2", HEALTHY, 10, 14, 220), served(engine, "v2", BLIND, 14, 22, 220)
+    assert pages(run(engine, *old, *new)[1]) == [("", 14)]
+
+
+def test_a_worse_version_that_replaces_all_is_named_and_never_takes_over():
+    engine = engine_of()
+    new = served(engine, "v2", BLIND, 10, 80, per_hour=1000)
+    rows, incidents = run(engine, served(engine, "v1", HEALTHY, 0, 10), new)
+    assert pages(incidents) == [("v2", 10)] and incidents[0].is_open
+    assert one(rows, 80, window="1d")["verdict"] == "model_change"
+
+
+@pytest.mark.parametrize(
+    ("truth", "baseline"),
+    [(BETTER, RATES), (HEALTHY, {"learn": "6h"}), (STRICTER, {"learn": "6h"})],
+)
+def test_a_version_on_another_scale_takes_over_and_is_then_watched_itself(truth, baseline):
+    engine, broken = engine_of(baseline), replace(truth, fpr=3 * truth.fpr)
+    old = served(engine, "v1", HEALTHY, 0, 36, per_hour=1000)
+    canary = served(engine, "v2", truth, 28, 36, per_hour=150, scale=1000)
+    new = served(engine, "v2", truth, 36, 76, per_hour=1000, scale=1000)
+    rows, incidents = run(
+        engine, old, canary, new, served(engine, "v2", broken, 76, 82, scale=1000)
+    )
+    assert pages(incidents) == [("", 76)]
+    mixed, after = one(rows, 34, window="1d"), one(rows, 76, window="1d")
+    assert mixed["roc_auc"] is None and "version" in note_keys(mixed)
+    assert after["baseline"]["recall"] == pytest.approx(truth.tpr, abs=0.04)
+
+
+def test_a_worse_shadow_is_measured_and_makes_no_incident():
+    engine, stream = engine_of(), hours_of(*[HEALTHY] * 16, per_hour=1000)
+    noise = replace(stream, score=np.random.default_rng(0).permutation(stream.score))
+    batch = with_shadow(engine, batch_of(engine, stream), "v2", noise[noise.ts > at(8)])
+    rows, incidents = run(engine, batch)
+    shadow = one(rows, 16, window="1d", version="v2")
+    assert incidents == () and shadow["shadow"] and shadow["recall"]["upper"] < 0.15
+
+
+def test_naming_the_version_of_a_model_that_was_there_is_no_deploy():
+    engine = engine_of()
+    rows, _ = run(
+        engine, served(engine, None, HEALTHY, 0, 10), served(engine, "v7", HEALTHY, 10, 14)
+    )
+    row = one(rows, 14, window="1d")
+    assert (row["verdict"], row["notes"]) == ("stable", []) and row["calibration"]
+
+
+def test_a_model_that_is_retrained_every_hour_is_watched_as_one():
+    engine = engine_of()
+    hours = (served(engine, f"v{n}", HEALTHY if n < 16 else BLIND, n, n + 1) for n in range(20))
+    assert pages(run(engine, *hours)[1]) == [("", 16)]
