@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from monitor.admission import Admission
 from monitor.config import Config, ModelConfig
+from monitor.config.decisions import owner_of
 from monitor.errors import InputError
 from monitor.events import NO_LABEL
 from monitor.labels import canonical
@@ -34,10 +35,12 @@ class Catalog:
     def __init__(self, config: Config, stored: dict[str, Any] | None = None) -> None:
         self.config = config
         stored = stored or {}
-        settings, named = list(config.profiles.values()), config.models
+        settings, named = list(config.profiles.values()), config.named_members
         self.segment_width = max(len(model.segments) for model in settings)
         self._unnamed_horizon = max(
-            model.horizon or 0 for key, model in config.profiles.items() if key not in named
+            model.horizon or 0
+            for key, model in config.profiles.items()
+            if owner_of(key) not in config.models
         )
         self._idle_after = self._unnamed_horizon + config.grace + max(config.windows)
         """By then a model that is not in the config has left every report."""
@@ -48,7 +51,7 @@ class Catalog:
         """By key in `Config.profiles`: when each ended and its value, latest first."""
 
         self.labels: list[str] = list(stored.get("labels", [""]))
-        spelled = {canonical(name) for model in settings for name in model.classes}
+        spelled = {canonical(name) for model in settings for name in model.event_classes}
         self.labels += sorted(spelled - set(self.labels))
         self.label_codes = {label: code for code, label in enumerate(self.labels) if code}
 
@@ -205,7 +208,7 @@ class Catalog:
 
     def follow(self, later: "Catalog") -> Freed | None:
         """Becomes a later copy of itself. None, and no change, if that has other terms."""
-        configured = all(self._codes[n] == later._codes.get(n) for n in self.config.models)
+        configured = all(self._codes[n] == later._codes.get(n) for n in self.config.named_members)
         if not configured or self.labels != later.labels:
             return None
         old, new = self.watchlist, later.watchlist
@@ -230,7 +233,7 @@ class Catalog:
 
     def key(self, model: int) -> str:
         """Where in the config the model's settings stand."""
-        key = self.config.profile(self.models[model])
+        key = self.config.profile(owner_of(self.models[model]))
         return f"models.{key}" if key else "defaults"
 
     def dump(self) -> dict[str, Any]:
@@ -251,8 +254,8 @@ class Catalog:
         if len(self._codes) == len(self.models):
             if len(self.models) >= MODEL_CODES:
                 raise InputError(
-                    f"models: {name} has no code, since {MODEL_CODES} models have counts in the "
-                    "`history`. Shorten that for a few hours, or start afresh"
+                    f"models: {owner_of(name)} has no code, since {MODEL_CODES} models have counts "
+                    "in the `history`. Shorten that for a few hours, or start afresh"
                 )
             self.models.append("")
             self._predicted_at.append(NEVER)
@@ -289,6 +292,6 @@ class Catalog:
 
     def _classes(self, model: ModelConfig) -> NDArray[np.int16]:
         classes = np.full(len(self.labels), NO_LABEL, np.int16)
-        for index, name in enumerate(model.classes):
+        for index, name in enumerate(model.event_classes):
             classes[self.label_codes[canonical(name)]] = index
         return classes

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from monitor.catalog import Catalog, Freed
+from monitor.config.decisions import owner_of
 from monitor.config.patterns import closest_pattern
 from monitor.counts.cells import model_of, segment_of, series_of
 from monitor.counts.history import History
@@ -70,6 +71,8 @@ class Counted:
             )
             for model in models
         }
+        if self.config.has_decisions:
+            timings = _in_step(timings, catalog.models)
         for model, lacks in self.missed.by_model(catalog, history, models).items():
             if model in timings:
                 timings[model] = replace(timings[model], lacks=lacks)
@@ -102,7 +105,10 @@ class Counted:
         return {
             "step": self.config.step,
             "classes": [self.shelved.get(model) or self._classes(model) for model in models],
-            "configured": [*self.config.entries, *(self.catalog.models[m] for m in self.shelved)],
+            "configured": [
+                *self.config.entries,
+                *(owner_of(self.catalog.models[m]) for m in self.shelved),
+            ],
             "clock": self.clock,
             "feeds": self.watermarks.dump(),
             "missed": self.missed.dump(),
@@ -118,7 +124,7 @@ class Counted:
         return self.catalog.segments[segment_of(series)][0] in VERSION_FIELDS
 
     def _classes(self, model: int) -> list[str]:
-        return [canonical(name) for name in self.catalog.settings(model).classes]
+        return [canonical(name) for name in self.catalog.settings(model).event_classes]
 
     def _has_left(self, name: str, configured: list[str]) -> bool:
         """Whether the model's entry is gone, with no new one in its place."""
@@ -135,9 +141,10 @@ class Counted:
         for model, classes in enumerate(saved.get("classes", [])):
             name = self.catalog.models[model]
             unused = model not in counted or not name or model in self.catalog.reused
-            if unused or classes == self._classes(model):
+            current, name = self.config.is_counted(name), owner_of(name)
+            if unused or (current and classes == self._classes(model)):
                 continue
-            if self._has_left(name, saved["configured"]):
+            if not current or self._has_left(name, saved["configured"]):
                 self.shelved[model] = classes
             elif classes == self._classes(model)[: len(classes)]:
                 self.appended[model] = len(classes)
@@ -146,3 +153,11 @@ class Counted:
                     f"{self.catalog.key(model)}.classes: the stored counts of {name!r} are for "
                     f"{classes}, and a class can only be added at the end. {way_on}"
                 )
+
+
+def _in_step(timings: dict[int, Timing], names: list[str]) -> dict[int, Timing]:
+    """A model's decisions are read together, so each waits for the slowest."""
+    slowest: dict[str, Timing] = {}
+    for model in sorted(timings, key=lambda one: (timings[one].settled, timings[one].early)):
+        slowest.setdefault(owner_of(names[model]), timings[model])
+    return {model: slowest[owner_of(names[model])] for model in timings}

@@ -14,9 +14,11 @@ from monitor.baselines.registry import Baselines, Given
 from monitor.baselines.revisions import Revisions
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.catalog import Freed
+from monitor.config.decisions import owner_of
 from monitor.counted import Counted, summary_of
 from monitor.counts.cells import model_of, series_of
 from monitor.evaluate import evaluate
+from monitor.evaluate.decisions import merged
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
 from monitor.incidents.log import IncidentLog
@@ -132,11 +134,13 @@ class Evaluator:
                 self.hysteresis = before
                 self._start_afresh(changed)
                 readings = self._evaluate(snapshot, due)
-            self.tracker.retire(snapshot, clock, {model.name for model in active})
+            self.tracker.retire(snapshot, clock, {owner_of(model.name) for model in active})
         snapshot, shown = self._with_breaks(snapshot, snapshot.models), tuple(readings)
         incidents, feeds = self.incidents.all(), self._counted.watermarks.covered()
         status = statuses(snapshot, active, self.learner.attempts, shown, incidents)
-        return Report(clock, shown, status, feeds, snapshot, incidents)
+        return Report(
+            clock, tuple(merged(self._config, shown)), status, feeds, snapshot.showing(), incidents
+        )
 
     def follow(self, snapshot: Snapshot, due: Sequence[Due]) -> list[Readings]:
         """Reads many ends at once, as if each had been read when it fell due.
@@ -165,7 +169,7 @@ class Evaluator:
             for clock in sorted(by_clock):
                 if clock > done and (changed := self._track(snapshot, clock, by_clock[clock])):
                     break
-                found += by_clock[clock]
+                found += merged(self._config, by_clock[clock])
             else:
                 return found
             self.hysteresis = before
@@ -230,8 +234,12 @@ class Evaluator:
     def _track(self, snapshot: Snapshot, clock: int, blocks: list[Readings]) -> list[Model]:
         """Returns the models whose breaks have changed."""
         names = {name for block in blocks for name in block.model}
+        if self._config.has_decisions:
+            owners = set(map(owner_of, names))
+            names = {name for name in snapshot.models if owner_of(name) in owners}
         before = {name: self.incidents.breaks(name) for name in names}
-        self.tracker.see(self._with_breaks(snapshot, names), clock, blocks)
+        shown = self._with_breaks(snapshot, names).showing()
+        self.tracker.see(shown, clock, merged(self._config, blocks))
         return [snapshot.models[n] for n in names if self.incidents.breaks(n) != before[n]]
 
     def _start_afresh(self, models: list[Model]) -> None:

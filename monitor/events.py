@@ -72,10 +72,12 @@ class Predictions(Columns):
     """The catalog's code of a value of VERSION or SHADOW, or NO_SEGMENT."""
     shadow: NDArray[np.bool_] = _LEFT_OUT
     """It was not served, and counts only under its version."""
+    echo: NDArray[np.bool_] = _LEFT_OUT
+    """It is a further decision of an event that another row stands for in the totals."""
     detail: Details = _LEFT_OUT
 
     def __post_init__(self) -> None:
-        _fill(self, version=np.uint16, shadow=np.bool_, detail=object)
+        _fill(self, version=np.uint16, shadow=np.bool_, echo=np.bool_, detail=object)
 
     @property
     def served(self) -> Self:
@@ -102,10 +104,11 @@ class Outcomes(Columns):
     ts: NDArray[np.int64]
     label: NDArray[np.uint16]
     """A catalog code rather than a class index, since the model may be unknown; or RETRACTED."""
+    echo: NDArray[np.bool_] = _LEFT_OUT
     detail: Details = _LEFT_OUT
 
     def __post_init__(self) -> None:
-        _fill(self, detail=object)
+        _fill(self, echo=np.bool_, detail=object)
 
     @classmethod
     def empty(cls) -> Self:

@@ -53,7 +53,10 @@ class Ingest:
         if len(inline) or len(outcomes):
             latest = max(inline.max(initial=NEVER), outcomes.ts.max(initial=NEVER))
             counted.watermarks.advance(batch.feed, min(int(latest), batch.believed_until))
-        self.events.update(prediction=len(predictions), outcome=len(outcomes) + len(inline))
+        first = ~predictions.echo
+        labelled = int(np.count_nonzero(first & (predictions.label != NO_LABEL)))
+        answers = labelled + int(np.count_nonzero(~outcomes.echo))
+        self.events.update(prediction=int(np.count_nonzero(first)), outcome=answers)
         self.rejects.update(batch.rejects)
         self._mark_damage()
 

@@ -53,6 +53,8 @@ class ModelStatus:
     labels: dict[str, LabelHealth]
     advice: Advice | None
     condition: Condition = "silent"
+    decisions: "dict[str, ModelStatus]" = field(default_factory=dict)
+    """That of each, where the model has some. Floors and advice are then theirs alone."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
 """What there is to say about each model beside its readings."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
@@ -8,6 +11,7 @@ from monitor.advice.watched import advise_for_floors
 from monitor.baselines.attempts import Attempt
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config.baseline import LearnedBaseline
+from monitor.config.decisions import owner_of, parts_of
 from monitor.counts.cells import series_of
 from monitor.evaluate.reading import Readings
 from monitor.incidents.incident import Incident
@@ -28,8 +32,8 @@ def statuses(
 ) -> dict[str, ModelStatus]:
     config = snapshot.config
     found = {
-        name: ModelStatus(NEVER, NEVER, 0, None, None, settings.min_precision, {}, None)
-        for name, settings in config.models.items()
+        name: ModelStatus(NEVER, NEVER, 0, None, None, config.model(name).min_precision, {}, None)
+        for name in config.named_members
         if name not in snapshot.models
     }
     labels, advice = _label_health(snapshot, active), advise_for_floors(snapshot, readings)
@@ -41,8 +45,8 @@ def statuses(
         baseline, attempt = model.baselines[model.eras[-1]][0], attempts.get(model.series[0])
         due = floor_to(timing.live - settings.settle_all, config.step)
         conditions: dict[Condition, bool] = {
-            "page": (model.name, "page") in severities,
-            "ticket": (model.name, "ticket") in severities,
+            "page": (owner_of(model.name), "page") in severities,
+            "ticket": (owner_of(model.name), "ticket") in severities,
             "silent": is_silent(snapshot, model),
             "learning": baseline is None,
             "unknown": model.name not in judged,
@@ -59,7 +63,35 @@ def statuses(
             advice.get(model.name),
             next(condition for condition, holds in conditions.items() if holds),
         )
-    return found
+    return _by_owner(found)
+
+
+def _by_owner(members: dict[str, ModelStatus]) -> dict[str, ModelStatus]:
+    """A model with decisions is as the most urgent of those that have made predictions."""
+    grouped: dict[str, dict[str, ModelStatus]] = defaultdict(dict)
+    for member, status in members.items():
+        name, decision = parts_of(member)
+        grouped[name][decision] = status
+    return {name: own.get("") or _together(own) for name, own in grouped.items()}
+
+
+def _together(decisions: dict[str, ModelStatus]) -> ModelStatus:
+    own = list(decisions.values())
+    last = max(one.last_prediction for one in own)
+    heard = [one for one in own if one.condition != "silent"] or own
+    # One rare name that is still learning must not hide that the others are judged.
+    order = [one for one in get_args(Condition) if one not in ("learning", "unknown")]
+    first = min(heard, key=lambda one: [*order, "unknown", "learning"].index(one.condition))
+    learning = (f"{name}: {one.learning}" for name, one in decisions.items() if one.learning)
+    return replace(
+        first,
+        last_prediction=last,
+        learning=next(learning, None),
+        min_precision=None,
+        labels={name: health for one in own for name, health in one.labels.items()},
+        advice=None,
+        decisions=decisions,
+    )
 
 
 def is_silent(snapshot: Snapshot, model: Model) -> bool:

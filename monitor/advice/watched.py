@@ -164,6 +164,8 @@ def _by_model(
     for block in readings if names else ():
         for row, name in enumerate(block.model):
             if name in names and not block.segment[row][0]:
+                if snapshot.config.model(name).decision not in ("", block.class_[row]):
+                    continue
                 model = snapshot.models[name]
                 _, start, end = clip(model.eras, block.window, block.end)[1]
                 length = end - max(start, model.first_prediction)

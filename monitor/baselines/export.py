@@ -27,8 +27,21 @@ class _Export(_Head):
     """Segment field, segment value and baseline."""
 
 
+class _Decisions(_Head):
+    decisions: dict[str, _Export] = {}
+
+
 def dump_export(snapshot: Snapshot, model: Model) -> bytes | None:
-    """None while the model has no baseline."""
+    """None while the model, or one of its decisions, has no baseline."""
+    settings, name = snapshot.config.model, model.name
+    found = {settings(one.name).decision: _export(snapshot, one) for one in snapshot.members(name)}
+    ready = {decision: export for decision, export in found.items() if export}
+    if len(ready) < max(len(settings(name).decision_names), 1):
+        return None
+    return msgspec.json.encode(ready.get("") or _Decisions(FORMAT, ready))
+
+
+def _export(snapshot: Snapshot, model: Model) -> _Export | None:
     baselines = model.baselines[model.eras[-1]]
     if not baselines[0]:
         return None
@@ -37,15 +50,21 @@ def dump_export(snapshot: Snapshot, model: Model) -> bytes | None:
         for series, baseline in zip(model.series, baselines, strict=True)
         if baseline
     ]
-    classes = list(snapshot.config.model(model.name).classes)
-    return msgspec.json.encode(_Export(FORMAT, classes, baselines[0].prevalence, parts))
+    classes = list(snapshot.config.model(model.name).event_classes)
+    return _Export(FORMAT, classes, baselines[0].prevalence, parts)
 
 
 def load_export(data: bytes, settings: ModelConfig) -> dict[tuple[str, str], Baseline]:
     if (found := msgspec.json.decode(data, type=_Head).format) not in (1, FORMAT):
         raise ValueError(f"it has format {found}, and this version reads formats 1 and {FORMAT}")
-    export = msgspec.json.decode(data, type=_Export)
-    if list(map(canonical, export.classes)) != list(map(canonical, settings.classes)):
+    decisions = msgspec.json.decode(data, type=_Decisions).decisions
+    if settings.decision not in (decisions or [""]):
+        has = f"the decisions {', '.join(decisions)}" if decisions else "a model without decisions"
+        raise ValueError(
+            f"it is for {has}, and not for {settings.decision or 'a model without any'}"
+        )
+    export = decisions.get(settings.decision) or msgspec.json.decode(data, type=_Export)
+    if list(map(canonical, export.classes)) != list(map(canonical, settings.event_classes)):
         raise ValueError(f"it is for the classes {export.classes}")
     try:
         loaded = {

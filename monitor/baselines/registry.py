@@ -80,7 +80,7 @@ class Baselines:
     def reconcile(self, clock: int, now: int, oldest: int, first_seen: Mapping[int, int]) -> None:
         """Bring what is stored into line with the config, or refuse the edit."""
         self.date_back(max(clock, now))
-        for model, terms in self._terms.items():
+        for model, terms in self._counted_terms():
             settings, key = self._catalog.settings(model), self._catalog.key(model)
             (baseline, missing), whole = fingerprint(settings), series_of(model)
             eras = self._edited_eras(model, settings, clock, max(clock, now))
@@ -145,11 +145,16 @@ class Baselines:
     def _tell_former_thresholds(self) -> None:
         """A late event that has only a score was flagged by the threshold of its own time."""
         catalog = self._catalog
-        for model, terms in self._terms.items():
+        for model, terms in self._counted_terms():
             key = catalog.config.profile(catalog.models[model])
             former = [(era.stop, era.threshold) for era in reversed(terms.eras[:-1])]
             if known := [(stop, cut) for stop, cut in former if cut is not None]:
                 catalog.former_thresholds[key] = known
+
+    def _counted_terms(self) -> list[tuple[int, _Terms]]:
+        """A decision that was removed has no settings, and keeps its terms for a return."""
+        names, config = self._catalog.models, self._catalog.config
+        return [(model, t) for model, t in self._terms.items() if config.is_counted(names[model])]
 
     def changes(self) -> dict[str, bytes | None]:
         entries: dict[str, bytes | None] = {"terms": msgspec.json.encode(self._terms)}
@@ -228,7 +233,7 @@ class Baselines:
     def _check_relearning(self, model: int, oldest: int, first: int) -> None:
         wish = self._catalog.settings(model).baseline
         # A model that has left the config must not keep the daemon from starting.
-        named = self._catalog.models[model] in self._catalog.config.models
+        named = self._catalog.models[model] in self._catalog.config.named_members
         if not isinstance(wish, LearnedBaseline) or not (named or wish.start):
             return
         if max(wish.start or first, first) < oldest:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from monitor.baselines.breaks import Break
 from monitor.baselines.eras import Era
 from monitor.baselines.stack import Stack, stack
 from monitor.config import Config
+from monitor.config.decisions import owner_of, parts_of
+from monitor.counts.cells import model_of
 from monitor.counts.history import History
 from monitor.outcomes.batch import SeriesBatch
 from monitor.outcomes.watermarks import Timing
@@ -50,14 +52,52 @@ class Snapshot:
     sample: CaseSample = field(default_factory=CaseSample)
     only_shadows: Sequence[str] = ()
     """The models that have served nothing yet, and so are not among `models`."""
+    decisions: Mapping[str, Mapping[str, Model]] = field(default_factory=dict)
+    """By model and decision, once `showing` has taken them out of `models`."""
+
+    def showing(self, chosen: Mapping[str, str | None] = {}) -> "Snapshot":
+        """As users know it. One decision stands for each model that has some, under its name.
+
+        That is the `chosen` one, if it has made predictions; else the one so far, or the first.
+        """
+        if not self.config.has_decisions:
+            return self
+        models, decisions = dict(self.models), dict(self.decisions)
+        for member in [name for name in models if owner_of(name) != name]:
+            name, decision = parts_of(member)
+            decisions[name] = {**decisions.get(name, {}), decision: models.pop(member)}
+        names, entries = list(self.model_names), dict(self.config.entries)
+        for name, members in decisions.items():
+            if name in chosen or name not in models:
+                settings = self.config.model(name)
+                wanted = chosen.get(name), settings.decision, *settings.decision_names
+                shown = next(one for one in wanted if one and one in members)
+                models[name] = replace(members[shown], name=name)
+                entries[name] = settings.deciding(shown)
+                for one, model in members.items():
+                    names[model_of(model.series[0])] = name if one == shown else model.name
+        config = self.config.model_copy(update={"entries": entries})
+        shadows = [name for name in dict.fromkeys(map(owner_of, self.only_shadows)) if name not in models]
+        return replace(self, config=config, model_names=names, models=models, only_shadows=shadows, decisions=decisions)
+
+    def about(self, name: str, class_: str | None) -> "Snapshot":
+        """Showing that class of the model, if it is one of its decisions."""
+        is_decision = class_ in self.decisions.get(name, ())
+        is_other = is_decision and class_ != self.config.model(name).decision
+        return self.showing({name: class_}) if is_other else self
+
+    def members(self, name: str) -> list[Model]:
+        """What is counted of a model that is being shown: each of its decisions, or itself."""
+        shown, model = self.config.model(name).decision, self.models[name]
+        return [model, *(m for one, m in self.decisions.get(name, {}).items() if one != shown)]
 
     def batches(self, models: Iterable[Model]) -> Iterator[tuple[SeriesBatch, list[Model]]]:
         alike: dict[Any, list[Model]] = defaultdict(list)
         for model in sorted(models, key=lambda model: model.name):
             settings = self.config.model(model.name)
             kind = len(settings.classes), settings.horizon, settings.settle, settings.missing
-            alike[kind, model.timing, model.eras].append(model)
-        for ((classes, *_), timing, _), group in alike.items():
+            alike[kind, model.timing, model.eras, len(settings.decision_names)].append(model)
+        for ((classes, *_), timing, *_), group in alike.items():
             group.sort(key=lambda model: model.series[0])
             size = max(_MOST_TABLE_CELLS // (classes**2 * len(group[0].series) * 4), 1)
             for members in (group[n : n + size] for n in range(0, len(group), size)):

@@ -8,6 +8,7 @@ from monitor.check.remarks import Level, Remark, figure
 from monitor.check.sample import TopicSample
 from monitor.check.trial import Trial
 from monitor.config import Config
+from monitor.config.decisions import owner_of
 from monitor.decode.rejects import REASONS, Rejection
 from monitor.events import NO_LABEL, NO_SEGMENT
 from monitor.outputs.account.words import percent
@@ -16,7 +17,14 @@ from monitor.times import HOUR, NEVER, format_time
 
 _WRONG_MAPPING = 0.2
 """The share of rejects from which the config is at fault, rather than some of the events."""
-_ONLY_IN_PART = ("bad_score", "no_scale", "segment_overflow", "bad_version", "version_overflow")
+_ONLY_IN_PART = (
+    "unknown_name",
+    "bad_score",
+    "no_scale",
+    "segment_overflow",
+    "bad_version",
+    "version_overflow",
+)
 _SHOWN = 600
 
 
@@ -26,7 +34,8 @@ def describe_topic(topic: TopicSample, config: Config, *, latest: bool = False) 
         since = "" if topic.start == NEVER else f" from {format_time(topic.start)} on"
         yield Remark("warning", f"{name}: no records to read{since}")
         return
-    kinds = {"predictions": topic.predictions.ts, "outcomes": topic.outcomes.ts}
+    made, heard = topic.predictions, topic.outcomes
+    kinds = {"predictions": made.ts[~made.echo], "outcomes": heard.ts[~heard.echo]}
     times = np.concatenate(list(kinds.values()))
     read = f"{name}: {topic.records:,} records"
     if len(times):
@@ -67,7 +76,7 @@ def describe_models(trial: Trial) -> Iterator[Remark]:
         parts += [f"{percent((rows.predicted > 0).mean())} flagged"] if settings.binary else []
         parts += [f"{percent(np.isfinite(rows.score).mean())} with a score"]
         yield Remark("ok", f"{name}: {', '.join(parts)}")
-        if trial.config.entries and not trial.config.profile(name):
+        if trial.config.entries and not trial.config.profile(owner_of(model.member)):
             yield Remark("warning", f"{name}: not under `models`, so it gets the `defaults`")
         if not settings.horizon and (rows.label == NO_LABEL).all():
             text = f"{name}: no outcome can count, since `{model.key}.horizon` is not set"
@@ -84,8 +93,9 @@ def describe_models(trial: Trial) -> Iterator[Remark]:
                 text = f"{name}: no prediction has the context `{field}`; see `fields.context`"
                 yield Remark("warning", text)
 
-    seen = {trial.catalog.models[code] for code in np.unique(trial.predictions.model).tolist()}
+    seen = {owner_of(trial.catalog.models[c]) for c in np.unique(trial.predictions.model).tolist()}
     if rest := len(np.unique(trial.predictions.served.model)) - len(trial.models):
-        yield Remark("ok", f"and {rest} less busy models")
+        kinds = "models or decisions" if trial.config.has_decisions else "models"
+        yield Remark("ok", f"and {rest} less busy {kinds}")
     if absent := [name for name in trial.config.models if name not in seen]:
         yield Remark("warning", f"no prediction is of {', '.join(absent)}; see `fields.model`")

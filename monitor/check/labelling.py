@@ -26,8 +26,9 @@ _ODDITIES = ("duplicate_predictions", "duplicate_outcomes", "foreign_outcomes", 
 
 
 def describe_matching(trial: Trial) -> Iterator[Remark]:
-    if inline := int((trial.predictions.served.label != NO_LABEL).sum()):
-        yield Remark("ok", f"{inline:,} predictions carry their own label")
+    served = trial.predictions.served
+    if inline := int((labelled := served.label != NO_LABEL).sum()):
+        yield Remark("ok", f"{(labelled & ~served.echo).sum():,} predictions carry their own label")
     if len(trial.outcomes):
         yield _unmatched(trial)
     elif not inline:

@@ -27,7 +27,9 @@ _FEWEST = 10
 
 def describe_sensitivity(trial: Trial, baselines: Given) -> Iterator[Remark]:
     for model in trial.models:
-        given = baselines.get(model.name, baselines[""]).get(WHOLE)
+        given = baselines.get(model.member, baselines[trial.config.profile(model.member)]).get(
+            WHOLE
+        )
         yield _describe(trial.config, model, given)
 
 

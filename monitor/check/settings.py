@@ -9,6 +9,7 @@ from monitor.baselines.registry import WHOLE, Given
 from monitor.baselines.stack import stack
 from monitor.check.remarks import Remark, figure
 from monitor.config import Config
+from monitor.config.decisions import owner_of, title_of
 from monitor.stats.estimates import baseline_rates
 from monitor.times import format_duration
 
@@ -17,11 +18,13 @@ def describe_settings(config: Config, baselines: Given) -> Iterator[Remark]:
     windows = ", ".join(map(format_duration, config.windows))
     yield Remark("ok", f"valid; windows {windows}, evaluated every {format_duration(config.step)}")
     # These are the config's entries, and the models that a pattern's baseline file names.
-    for name in [name for name in baselines if name] or [""]:
+    names = [name for name in baselines if config.is_counted(name)]
+    for name in [name for name in names if owner_of(name)] or names:
         settings = config.model(name)
         horizon = format_duration(settings.horizon) if settings.horizon else "none"
         baseline = _baseline(baselines[name].get(WHOLE), len(settings.classes), config)
-        yield Remark("ok", f"{name or 'every model'}: horizon {horizon}; baseline {baseline}")
+        title = title_of(owner_of(name) or "every model", settings.decision)
+        yield Remark("ok", f"{title}: horizon {horizon}; baseline {baseline}")
 
 
 def _baseline(baseline: Baseline | None, classes: int, config: Config) -> str:

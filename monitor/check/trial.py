@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from monitor.catalog import Catalog
 from monitor.check.sample import TopicSample
 from monitor.config import ModelConfig
+from monitor.config.decisions import parts_of, title_of
 from monitor.counts.cells import Ints, series_of
 from monitor.counts.store import CountStore
 from monitor.events import ANY_MODEL, NO_ID, Batch, Outcomes, Predictions
@@ -28,6 +29,9 @@ _JOIN_MEMORY_MB = 4096
 @dataclass(frozen=True)
 class SampledModel:
     name: str
+    """As it is shown."""
+    member: str
+    """As the catalog has it."""
     key: str
     """Where its settings stand in the config."""
     settings: ModelConfig
@@ -87,6 +91,7 @@ class Trial:
             window, timing = Window(end - start, start, end), Timing(end, NEVER, end, FOREVER, ())
             batch = SeriesBatch(self.history, settings, timing, np.array([series_of(code)]))
             yield SampledModel(
+                title_of(*parts_of(self.catalog.models[code])),
                 self.catalog.models[code],
                 self.catalog.key(code),
                 settings,

@@ -30,7 +30,9 @@ def baseline(
     from monitor.times import format_time
 
     export = ask(url, path, "baseline", {"name": model})
-    (_, whole), *parts = json.loads(export)["baselines"]
+    document = json.loads(export)
+    each = document.get("decisions", {model: document})
+    (_, whole), *parts = next(iter(each.values()))["baselines"]
     segments = [name for name, _ in parts if name[0] not in VERSION_FIELDS]
     output = output or Path(re.sub(r"[^\w-]", "_", model) + ".baseline.json")
     try:
@@ -44,7 +46,11 @@ def baseline(
         raise InputError(f"{output}: {error.strerror}") from None
 
     span = " to ".join(map(format_time, whole["span"] or ())) or "no stated time"
-    click.echo(printable(f"Wrote {output}: the baseline of {model} and {len(segments)} segments."))
+    click.echo(
+        printable(
+            f"Wrote {output}: the baseline of {', '.join(each)} and {len(segments)} segments."
+        )
+    )
     click.echo(f"It spans {span}. To use it, put this in the config:\n")
     # The config takes a relative path from its own folder.
     named = os.path.relpath(output, path.parent) if path else str(output.resolve())

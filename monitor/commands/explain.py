@@ -10,7 +10,9 @@ import click
 @click.option("--at", metavar="TIME", help="Where the windows end, like 2027-01-01T12:00Z.")
 @click.option("--window", metavar="DURATION", help="The window.  [default: the most telling]")
 @click.option("--view", type=click.Choice(["settled", "early", "live"]), help="The view.")
-@click.option("--class", "class_", metavar="NAME", help="The class, of three or more.")
+@click.option(
+    "--class", "class_", metavar="NAME", help="The class of three or more, or the decision."
+)
 @click.option("--segment", metavar="FIELD=VALUE", help="A segment, in place of the whole model.")
 @click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
 @click.option(

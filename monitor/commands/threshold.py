@@ -23,6 +23,7 @@ _FILE = click.Path(path_type=Path, allow_dash=True)
     "-c", "--config", "path", type=_FILE, help="For field names and classes, or the daemon."
 )
 @click.option("--model", help="The model whose rows to use; without FILE, the one to ask about.")
+@click.option("--class", "class_", metavar="NAME", help="The decision, of a model with several.")
 @click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def threshold(
@@ -30,6 +31,7 @@ def threshold(
     confirm: Path | None,
     path: Path | None,
     model: str | None,
+    class_: str | None,
     url: str | None,
     as_json: bool,
     **wanted: Any,
@@ -60,11 +62,15 @@ def threshold(
     if file and not url:
         from monitor.sources.cases import advise_from_files
 
-        advice = advise_from_files(file, confirm, load_config(path) if path else None, model, goal)
+        advice = advise_from_files(
+            file, confirm, load_config(path) if path else None, model, goal, class_
+        )
     elif model and not (file or confirm):
         from monitor.outputs.client import ask
 
-        advice = json.loads(ask(url, path, "threshold", {"name": model} | goal.model_dump()))
+        advice = json.loads(
+            ask(url, path, "threshold", {"name": model, "class": class_} | goal.model_dump())
+        )
     else:
         raise click.UsageError("give either FILE (and --confirm), or --model (and --url)")
     click.echo(json.dumps(advice) if as_json else "\n".join(advice_lines(goal, advice)))

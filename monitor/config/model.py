@@ -1,5 +1,7 @@
 """The settings of one model."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
@@ -11,6 +13,7 @@ from monitor.config.baseline import (
     LearnedBaseline,
     RatesBaseline,
 )
+from monitor.config.decisions import MAX_DECISIONS, Cut, DecisionName, with_own_thresholds
 from monitor.config.paths import parse_path
 from monitor.config.values import Duration, Section, Time
 from monitor.events import MAX_SEGMENT_FIELDS
@@ -88,6 +91,41 @@ class ModelConfig(Section):
     """Fields of the prediction whose values are each watched on their own."""
     context: tuple[str, ...] = Field((), max_length=20)
     """Fields of the prediction that are kept on a sample of cases, to say where an incident is."""
+    decisions: dict[DecisionName, Cut] = Field(default_factory=dict, max_length=MAX_DECISIONS)
+    """Several cuts of one score, by name. With `multilabel`: the settings of each of its names."""
+    multilabel: tuple[DecisionName, ...] = Field((), max_length=MAX_DECISIONS)
+    """An event has a binary decision for each of these. Vectors follow this order."""
+
+    @property
+    def decision_names(self) -> tuple[str, ...]:
+        return self.multilabel or tuple(self.decisions)
+
+    @property
+    def decision(self) -> str:
+        """The one that these settings are for, if any."""
+        return ""
+
+    @property
+    def event_classes(self) -> tuple[str, ...]:
+        """The classes as events name them."""
+        return self.classes
+
+    def deciding(self, decision: str | None) -> "ModelConfig":
+        """The settings of that decision; of anything else, the model's."""
+        return (self.decision_names and self._member(decision or "")) or self
+
+    @cached_property
+    def _member(self) -> "Callable[[str], Decision | None]":
+        """A look-up and no dict, which a comparison of two configs would follow in circles."""
+        shared = {key: getattr(self, key) for key in ModelConfig.model_fields}
+        members = {}
+        for name in self.decision_names:
+            own = (
+                self.decisions[name].model_dump(exclude_none=True) if name in self.decisions else {}
+            )
+            own |= {"classes": (f"not {name}", name), "whole": self}
+            members[name] = Decision.model_construct(**shared | own)
+        return members.get
 
     @property
     def binary(self) -> bool:
@@ -110,7 +148,7 @@ class ModelConfig(Section):
             and self.settle_flagged < self.settle_all
         )
 
-    @field_validator("classes", "segments", "context")
+    @field_validator("classes", "segments", "context", "multilabel")
     @classmethod
     def _distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         if len({canonical(name) for name in names}) < len(names):
@@ -124,11 +162,36 @@ class ModelConfig(Section):
             parse_path(name)
         return names
 
+    @model_validator(mode="before")
+    @classmethod
+    def _thresholds_by_name(cls, raw: Any) -> Any:
+        return with_own_thresholds(raw)
+
+    @model_validator(mode="after")
+    def _decidable(self) -> Self:
+        key = "`multilabel`" if self.multilabel else "`decisions`"
+        if self.decision_names and not self.binary:
+            raise ValueError(f"{key} is for two classes")
+        if unknown := self.decisions.keys() - set(self.decision_names):
+            raise ValueError(f"{min(unknown)!r} is not one of the names in `multilabel`")
+        for name in self.decision_names:
+            own = self.deciding(name)
+            if own.threshold is None and (own.threshold_since is not None or not self.multilabel):
+                raise ValueError(f"the decision {name!r} needs a `threshold`")
+        if self.decision_names and isinstance(self.baseline, CountsBaseline | RatesBaseline):
+            raise ValueError(
+                f"one set of counts or rates cannot stand for several decisions, so with {key}, "
+                "`baseline` is a file, an export or learned"
+            )
+        if self.multilabel and getattr(self.baseline, "prevalence", None):
+            raise ValueError("one `baseline.prevalence` cannot stand for each name in `multilabel`")
+        return self
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.horizon is not None and self.settle_all > self.horizon:
             raise ValueError("`settle` is longer than `horizon`, after which no outcome counts")
-        if self.threshold_since is not None and self.threshold is None:
+        if self.threshold_since is not None and self.threshold is None and not self.decision_names:
             raise ValueError("`threshold_since` needs a `threshold`")
         if not self.binary:
             if self.threshold is not None:
@@ -140,3 +203,20 @@ class ModelConfig(Section):
             if getattr(self.baseline, "prevalence", None):
                 raise ValueError("`baseline.prevalence` is for two classes")
         return self
+
+
+class Decision(ModelConfig):
+    """The settings of one decision of a model. Its name is its positive class."""
+
+    whole: ModelConfig
+
+    @property
+    def decision(self) -> str:
+        return self.classes[1]
+
+    @property
+    def event_classes(self) -> tuple[str, ...]:
+        return ("0", "1") if self.multilabel else self.whole.classes
+
+    def deciding(self, decision: str | None) -> ModelConfig:
+        return self.whole.deciding(decision)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from monitor.config.decisions import member_name, parts_of
 from monitor.config.http import Address, HttpConfig
 from monitor.config.kafka import KafkaConfig
 from monitor.config.mapping import Fields, FileMappings, Registry
@@ -22,7 +23,7 @@ MOST_TABLE_CELLS = 1_000_000
 class Limits(Section):
     event_bytes: int = Field(1_048_576, gt=0)
     models: int = Field(1000, gt=0, le=4000)
-    """That predict at one time."""
+    """That predict at one time. Each of a model's decisions takes a place."""
     segment_values: int = Field(250, gt=0, le=50_000)
     """For each model and segment field. The rarest beyond it are counted together."""
     waiting_outcomes: int = Field(50_000_000, gt=0)
@@ -74,15 +75,44 @@ class Config(Section):
 
     @property
     def profiles(self) -> dict[str, ModelConfig]:
-        """All the settings that a model can have: "" for `defaults`, and then each entry."""
-        return {"": self.defaults} | self.entries
+        """All the settings that a model can have: "" for `defaults`, and then each entry.
+
+        Those of their decisions come last.
+        """
+        wholes = {"": self.defaults} | self.entries
+        return wholes | {
+            member_name(key, name): model.deciding(name)
+            for key, model in wholes.items()
+            for name in model.decision_names
+        }
+
+    @property
+    def has_decisions(self) -> bool:
+        return any(model.decision_names for model in (self.defaults, *self.entries.values()))
+
+    def members(self, name: str) -> list[str]:
+        """The names that a model is counted under: one for each decision, or else its own."""
+        return [member_name(name, one) for one in self.model(name).decision_names or [""]]
+
+    @property
+    def named_members(self) -> list[str]:
+        return [member for name in self.models for member in self.members(name)]
+
+    def is_counted(self, name: str) -> bool:
+        """False of a decision that was removed, and of a whole that has decisions by now."""
+        return name in self.members(parts_of(name)[0])
 
     def profile(self, name: str) -> str:
         """The key in `profiles` of a model's settings."""
-        return name if not name or name in self.entries else closest_pattern(name, self.entries)
+        name, decision = parts_of(name)
+        key = name if not name or name in self.entries else closest_pattern(name, self.entries)
+        known = decision and decision in self.entries.get(key, self.defaults).decision_names
+        return member_name(key, decision) if known else key
 
     def model(self, name: str) -> ModelConfig:
-        return self.entries.get(self.profile(name), self.defaults)
+        key, decision = parts_of(self.profile(name))
+        settings = self.entries.get(key, self.defaults)
+        return settings.deciding(decision) if decision else settings
 
     def with_only(self, name: str, settings: ModelConfig) -> Self:
         return self.model_copy(update={"entries": {name: settings}})
@@ -124,4 +154,9 @@ class Config(Section):
                 )
         if len(self.entries) > self.limits.models:
             raise ValueError(f"models: more than `limits.models` ({self.limits.models})")
+        if max(len(self.named_members), len(self.defaults.decision_names)) > self.limits.models:
+            raise ValueError(
+                f"models: each decision takes one of the {self.limits.models} places of "
+                "`limits.models`, and these need more"
+            )
         return self

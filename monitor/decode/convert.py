@@ -3,28 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.catalog import MISSING, TOO_MANY, Catalog
 from monitor.config.mapping import Mapping
-from monitor.config.presets import Side
 from monitor.decode import scores
 from monitor.decode.columns import Mask, Values
+from monitor.decode.decisions import Decisions
 from monitor.decode.details import Detailer
 from monitor.decode.encoded import from_base64
-from monitor.decode.ids import hash_ids
+from monitor.decode.ids import hash_ids, salted
 from monitor.decode.names import BLANK, UNKNOWN, Codes, Labels, Models, tally
+from monitor.decode.records import Holds
 from monitor.decode.select import Selection, Selector, unwrap
 from monitor.decode.timestamps import AMBIGUOUS_TIME, NO_TIME, TimeReader
 from monitor.decode.versions import Versions
 from monitor.events import ANY_MODEL, NO_ID, NO_LABEL, RETRACTED, Outcomes, Predictions
 from monitor.labels import is_blank
-
-Holds = Side | Literal["either", "labelled"]
-"""In `either` the fields tell the kind. `labelled` rows need neither an id nor a prediction."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +66,11 @@ class Converter:
             self.selector = Selector(
                 mapping, models.segment_fields, self._details.fields, unused=()
             )
+        self.decisions: Decisions | None = None
+        if (config := catalog.config).has_decisions:
+            self.decisions = Decisions(config, models, self._labels, mapping, holds, self._unnamed)
+            self.selector.unsplit = self.decisions.unsplit
+        self._tied_wholes = [name for name in self._tied if not config.model(name).decision_names]
 
     def convert(
         self, rows: Selection, latest: int, record_times: Sequence[int] | None = None
@@ -76,13 +79,17 @@ class Converter:
         ts = self._times(rows, latest, record_times)
         for field, seen in self.seen.items():
             tally(rows.categories(field), rows.live, seen)
+        ids = hash_ids(rows["id"], len(rows))
+        if self.decisions and rows.live.any() and (fanned := self.decisions.fan_out(rows)):
+            rows, salts = fanned
+            ts, ids = ts.take(rows.index), salted(ids.take(rows.index), salts)
         profile = self._models.profiles(rows.categories("model"))
         rows.reject("bad_model", "model", profile == UNKNOWN)
         unnamed = profile < 0
         profile[unnamed] = max(0, self._models.profile(self._unnamed))
         label = self._labels.codes(rows.categories("label"))
         self._labels.resolve_vectors(label, rows, profile)
-        common = _Common(hash_ids(rows["id"], len(rows)), ts, label, unnamed, profile)
+        common = _Common(ids, ts, label, unnamed, profile)
 
         if self._holds == "outcomes":
             return self._no_predictions, self._outcomes(rows, common, rows.live)
@@ -117,6 +124,8 @@ class Converter:
         predicted = self._models.class_index(common.profile, given)
         rows.reject("unknown_prediction", "prediction", stated & (predicted == NO_LABEL))
         score = self._scores(rows, common.profile, predicted)
+        if self.decisions:
+            predicted[self._models.by_cut.take(common.profile)] = NO_LABEL
         if (stated | ~rows.live).all():
             return predicted, score, stated & ~rows.retracts
 
@@ -214,7 +223,9 @@ class Converter:
         segments = self._models.segments(rows, common.profile, model, served)
         version = self._versions.codes(rows, model, common.ts, shadow, chosen)
         about = common.id, model.astype(np.uint16), common.ts
-        every = Predictions(*about, predicted, score, segments, label, version, shadow)
+        every = Predictions(
+            *about, predicted, score, segments, label, version, shadow, echo=rows.echoes(chosen)
+        )
         if self._holds != "labelled":
             self._details.predictions(rows, every, common.profile, served)
         return every if chosen.all() else every[np.flatnonzero(chosen)]
@@ -229,7 +240,7 @@ class Converter:
         fits, waits = self._would_count(rows, common, common.profile)
         fits &= named
         audiences: list[tuple[str | None, Mask]] = []
-        for name in self._tied:
+        for name in self._tied_wholes:
             profile = np.full(len(rows), max(0, models.profile(name)))
             fits_tied, waits_tied = self._would_count(rows, common, profile)
             fits |= fits_tied & common.unnamed
@@ -239,7 +250,7 @@ class Converter:
             fits |= anyone
             audiences.append((None, anyone & models.has_horizon.any()))
         waits &= named
-        awaited = waits | np.any([about for _, about in audiences], axis=0)
+        awaited = np.any([waits, *(about for _, about in audiences)], axis=0)
         rows.reject("unknown_label", "label", chosen & ~fits)
         rows.reject("no_horizon", "label", chosen & ~awaited)
 
@@ -253,7 +264,9 @@ class Converter:
         for model, about in targets:
             rows.note("too_many_models", "model", chosen & about & (model == TOO_MANY))
             if (kept := chosen & rows.live & about & (model >= 0)).any():
-                every = Outcomes(common.id, model.astype(np.uint16), common.ts, label)
+                every = Outcomes(
+                    common.id, model.astype(np.uint16), common.ts, label, rows.echoes(kept)
+                )
                 self._details.outcomes(rows, every, kept)
                 parts.append(every if kept.all() else every[np.flatnonzero(kept)])
         return Outcomes.concat(parts or [Outcomes.empty()])

@@ -7,11 +7,10 @@ from monitor.config.mapping import Mapping, Topic
 from monitor.config.paths import BODY, KEY
 from monitor.decode.bodies import BodyParser
 from monitor.decode.columns import text_of
-from monitor.decode.convert import Holds
 from monitor.decode.feed import Feed
 from monitor.decode.keys import Integers, KeyReader
 from monitor.decode.names import Models
-from monitor.decode.records import Records
+from monitor.decode.records import Holds, Records
 from monitor.decode.registry import RegistryClient, Unframer
 from monitor.decode.rejects import Rejection, Rejects
 from monitor.decode.tables import RecordTable

@@ -8,8 +8,9 @@ from monitor.catalog import Catalog
 from monitor.config.mapping import Mapping
 from monitor.config.paths import BODY
 from monitor.decode.columns import Table
-from monitor.decode.convert import Converter, Holds
+from monitor.decode.convert import Converter
 from monitor.decode.names import Models
+from monitor.decode.records import Holds
 from monitor.decode.rejects import Rejects
 from monitor.decode.select import Selection
 from monitor.events import Outcomes, Predictions

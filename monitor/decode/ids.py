@@ -6,7 +6,7 @@ Stored joins hold these hashes, so a change here needs a new state format.
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.decode.columns import Column, Mask
+from monitor.decode.columns import Column, Mask, Values
 from monitor.events import NO_ID
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -33,6 +33,15 @@ def hash_ids(column: Column, size: int) -> NDArray[np.uint64]:
             found[(text == np.frombuffer(word, np.uint8)).all(axis=1)] = NO_ID
         hashes[rows] = found
     return hashes
+
+
+def salt_of(name: str) -> int:
+    return int(hash_ids(Values([f"{name}#"]), 1)[0])
+
+
+def salted(ids: NDArray[np.uint64], salts: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Each name of a multilabel event is a case of its own, which only its own outcome meets."""
+    return np.where((ids == NO_ID) | (salts == 0), ids, _mix(ids ^ salts))
 
 
 def drawn_ids(ts: NDArray[np.int64], score: NDArray[np.float64]) -> NDArray[np.uint64]:

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.catalog import MISSING, TOO_MANY, Catalog
+from monitor.config.decisions import owner_of
 from monitor.decode import scores
 from monitor.decode.columns import ABSENT, Categories, Mask, indexes, text_of
 from monitor.decode.select import Selection, unwrap
@@ -21,6 +24,20 @@ MAX_NAME = 200
 # What a row may have in place of a code, beside MISSING and TOO_MANY.
 BLANK, UNKNOWN, VECTOR = -2, -3, -4
 _REMEMBERED = 65_536
+
+
+@dataclass(frozen=True)
+class Member:
+    """Stands in the column of models, where no event can put it."""
+
+    name: str
+
+
+class Answer(Enum):
+    """A class of one name of a multilabel event. `labels` have been applied by then."""
+
+    NO = "0"
+    YES = "1"
 
 
 class Memo(dict[Any, T]):
@@ -54,6 +71,8 @@ class CodeMemo(Memo[int]):
 
 
 def _name(value: Any) -> str:
+    if type(value) is Member:
+        return value.name
     # Broken Unicode would fail later, in a file or a page.
     return text_of(unwrap(value)).strip().encode(errors="backslashreplace").decode()
 
@@ -76,15 +95,17 @@ class Models:
         self._catalog = catalog
         self.settings = settings = list(catalog.config.profiles.values())
         self._profiles = {key: index for index, key in enumerate(catalog.config.profiles)}
-        self.classes = [[canonical(name) for name in model.classes] for model in settings]
+        self.classes = [[canonical(name) for name in model.event_classes] for model in settings]
         self.class_count = np.array([len(model.classes) for model in settings])
         self._threshold = np.array([model.threshold for model in settings], float)
+        self.by_cut = np.array([bool(m.decision and not m.multilabel) for m in settings])
+        """Whether the score alone decides."""
         self.has_horizon = np.array([bool(model.horizon) for model in settings])
         self._class_of = np.full((len(settings), len(catalog.labels)), NO_LABEL, np.int16)
         for row, classes in zip(self._class_of, self.classes, strict=True):
             row[[catalog.label_codes[name] for name in classes]] = range(len(classes))
         self.profiles = CodeMemo(self.profile).codes
-        self._names = Memo(_name).each
+        self.names = Memo(_name).each
         self._values = Memo(_segment_value).each
 
         self.segment_fields = list(dict.fromkeys(f for model in settings for f in model.segments))
@@ -106,7 +127,7 @@ class Models:
 
     def profile(self, value: Any) -> int:
         name = _name(value)
-        if len(name) > MAX_NAME or (not name and isinstance(value, list | dict)):
+        if len(owner_of(name)) > MAX_NAME or (not name and isinstance(value, list | dict)):
             return UNKNOWN
         return self._profiles[self._catalog.config.profile(name)] if name else MISSING
 
@@ -115,7 +136,7 @@ class Models:
     ) -> Codes:
         """For predictions with these times, or else for outcomes. Only wanted rows use up codes."""
         index, values = categories
-        names = [name or unnamed for name in self._names(values)]
+        names = [name or unnamed for name in self.names(values)]
         times = None if ts is None else _only(ts, wanted)
         return self._catalog.model_codes(names, _only(index, wanted), times).take(index)
 
@@ -165,6 +186,8 @@ class Labels:
     def _code(self, value: Any) -> int:
         if value is ABSENT:
             return MISSING
+        if type(value) is Answer:
+            return self._known[value.value]
         if isinstance(value := unwrap(value), list | dict):
             return VECTOR
         label = canonical(value)

@@ -2,6 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+from monitor.config.presets import Side
+
+Holds = Side | Literal["either", "labelled"]
+"""In `either` the fields tell the kind. `labelled` rows need neither an id nor a prediction."""
 
 
 @dataclass

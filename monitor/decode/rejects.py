@@ -33,6 +33,9 @@ REASONS = {
     "no_threshold": "it has a score but no prediction; if that number is the class, name it "
     "under `fields.prediction`, or else give a model of two classes a `threshold`",
     "unknown_prediction": "its prediction is not one of the model's `classes`",
+    "no_score": "it has no score, which its model's `decisions` are cuts of; see `fields.score`",
+    "bad_names": "it is not a list of names, nor a yes or no for each name in `multilabel`",
+    "unknown_name": "it has a name that is not in `multilabel`, so only that name was dropped",
     "no_label": "it has no label; see `fields.label`",
     "unknown_label": "its label is not one of the model's `classes`; see also `labels`",
     "no_horizon": "it is an outcome on its own, and no model it could be about has a `horizon`",

@@ -67,6 +67,10 @@ class Selection:
             self.note(reason, field, faulty)
             self.live &= ~faulty
 
+    def echoes(self, kept: Mask) -> Mask:
+        """Which of these rows are of an event that another row already stands for."""
+        return np.zeros_like(kept)
+
 
 class Selector:
     def __init__(
@@ -77,6 +81,8 @@ class Selector:
         unused: Iterable[str],
     ) -> None:
         self._mapping = mapping
+        self.unsplit: Callable[[Selection], Mask] = lambda events: np.zeros_like(events.live)
+        """The events in which a flat list is one case's, and no batch."""
         sources = {name: source for name, source in mapping.fields if name not in unused}
         del sources["segments"], sources["context"]
         for name in segments:
@@ -174,8 +180,12 @@ class Selector:
         row_ids: list[Any] = []
         cells: list[list[Any]] = [[] for _ in fields]
         uneven = np.zeros(len(events), np.bool_)
+        unsplit = self.unsplit(events).tolist()
         for event in np.flatnonzero(events.live).tolist():
-            parts = _rows([embedded(values[event]) for values in lists], sizes[event])
+            own = [embedded(values[event]) for values in lists]
+            if unsplit[event] and sizes[event] in (ABSENT, None, 1) and all(map(_is_flat, own)):
+                own = [[value] for value in own]
+            parts = _rows(own, sizes[event])
             if parts is None:
                 uneven[event] = True
                 continue
@@ -196,6 +206,10 @@ class Selector:
 
 def _as_written(table: Table, path: FieldPath) -> Column:
     return table.column(path)
+
+
+def _is_flat(value: Any) -> bool:
+    return type(value) is not list or not any(isinstance(one, list | dict) for one in value)
 
 
 def _one_row_each(events: Selection) -> bool:

@@ -41,6 +41,7 @@ def critical_levels(config: Config, batch: SeriesBatch, windows: list[Window]) -
     judged = 1 + has_early_view(batch.settings)
     # The three tails run two one-sided tests each, which together take less than a window's share.
     shares = ((judged + 1) * len(config.windows) + judged) * len(reported(batch.classes))
+    shares *= len(batch.settings.decision_names) or 1
     _, member = batch.models()
     segments = np.bincount(member)[member] - 1
     segments[batch.whole_models] = 1

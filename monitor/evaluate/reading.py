@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -97,6 +98,23 @@ class Readings:
         }
         notes = {new: self.notes[old] for new, old in enumerate(rows) if old in self.notes}
         return replace(self, **columns, notes=notes)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Of one window, view and end."""
+        columns: dict[str, Any] = {
+            name: np.concatenate([vars(part)[name] for part in parts])
+            if isinstance(column, np.ndarray)
+            else [cell for part in parts for cell in vars(part)[name]]
+            for name, column in vars(parts[0]).items()
+            if isinstance(column, np.ndarray | list)
+        }
+        notes: Notes = {}
+        for first, part in zip(
+            accumulate((len(p.model) for p in parts), initial=0), parts, strict=False
+        ):
+            notes |= {first + row: own for row, own in part.notes.items()}
+        return replace(parts[0], **columns, notes=notes)
 
     def rows(self) -> Iterator[dict[str, Any]]:
         window, end = format_duration(self.window), format_time(self.end)

@@ -23,6 +23,7 @@ def describe(
     view: View | None = None,
 ) -> Incident:
     """Up to `end`, in the incident's own view unless one with more outcomes has come so far."""
+    snapshot = snapshot.about(incident.model, incident.class_)
     figures = figures_of(snapshot, incident, incident.start, end, view or incident.view)
     if figures is None:
         return incident

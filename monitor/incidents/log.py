@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import msgspec
 
 from monitor.baselines.breaks import Break
+from monitor.config.decisions import owner_of
 from monitor.incidents.incident import Incident
 from monitor.incidents.signs import Kind
 from monitor.times import NEVER
@@ -46,10 +47,11 @@ class IncidentLog:
         return self._all
 
     def of(self, model: str) -> list[Entry]:
-        return list(self._by_model.get(model, {}).values())
+        return list(self._by_model.get(owner_of(model), {}).values())
 
     def breaks(self, model: str) -> tuple[Break, ...]:
-        if model in self._by_model and model not in self._breaks:
+        """A model's decisions share them."""
+        if (model := owner_of(model)) in self._by_model and model not in self._breaks:
             self._breaks[model] = tuple(
                 Break("incident", one.start, one.end, one.view, entry.cleared, _at_fault(one))
                 for entry in self.of(model)

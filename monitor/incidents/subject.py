@@ -31,6 +31,7 @@ class Subject:
     @classmethod
     def of(cls, snapshot: Snapshot, about: Incident | Sign, time: int) -> Self | None:
         """At the threshold that held just before `time`. None once the series is gone."""
+        snapshot = snapshot.about(about.model, about.class_)
         model, classes = (
             snapshot.models.get(about.model),
             snapshot.config.model(about.model).classes,

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from monitor.baselines.registry import fingerprint
 from monitor.baselines.snapshot import Snapshot
+from monitor.config.decisions import owner_of
 from monitor.evaluate.reading import Readings
 from monitor.incidents import opening
 from monitor.incidents.closing import Review, Watch, overtaken, review
@@ -33,6 +34,9 @@ class Moment(NamedTuple):
     model: str
     view: View
     end: int
+
+    def about(self, class_: str) -> "Moment":
+        return self._replace(snapshot=self.snapshot.about(self.model, class_))
 
 
 class Tracker:
@@ -71,6 +75,7 @@ class Tracker:
 
     def finish(self, snapshot: Snapshot, ends: Mapping[tuple[str, View], int]) -> None:
         """Describes the open incidents up to the last ends that were read."""
+        snapshot, ends = snapshot.showing(), {(owner_of(m), v): t for (m, v), t in ends.items()}
         for model, view in ends:
             for entry in self._log.of(model):
                 if (one := entry.incident).is_open and one.view == view:
@@ -87,11 +92,11 @@ class Tracker:
         signs = [sign for sign in signs if sign.harmful and not self._is_answered(now, sign)]
         signs.sort(key=lambda sign: (-sign.kind, sign.window, -sign.loss))
         for sign in signs:
-            self._place(now, sign)
+            self._place(now.about(sign.class_), sign)
         for entry in self._log.of(now.model):
             one = entry.incident
             if one.is_open and one.view == now.view:
-                self._follow(now, entry, signs)
+                self._follow(now.about(one.class_), entry, signs)
             elif now.view == "settled" and one.end is not None and one.end <= now.end:
                 self._settle(now, entry)
 
@@ -203,7 +208,11 @@ class Tracker:
         entry = next(known, None)
         if not one.announced_as or one.severity != severity(one):
             one = structs.replace(one, severity=severity(one), announced_as=one.alert_kind)
-        if entry and entry.incident.floors == one.floors:
+        if (
+            entry
+            and entry.incident.floors == one.floors
+            and _terms(now, entry.incident) == _terms(now, one)
+        ):
             cleared = entry.cleared if one.view == entry.incident.view else now.end
             entry = structs.replace(entry, incident=one, cleared=cleared)
         self._log.put(entry if entry and entry.incident is one else Entry(one, _terms(now, one)))
@@ -240,5 +249,5 @@ def _shows(sign: Sign, incident: Incident) -> bool:
 
 
 def _terms(now: Moment, incident: Incident) -> str:
-    settings = now.snapshot.config.model(now.model)
+    settings = now.snapshot.config.model(now.model).deciding(incident.class_)
     return repr([*fingerprint(settings), *(getattr(settings, f"min_{n}") for n in incident.floors)])

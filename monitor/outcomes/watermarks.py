@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from monitor.config import Config, ModelConfig
+from monitor.config.decisions import owner_of
 from monitor.counts.cells import Ints
 from monitor.outcomes.missed import Lack
 from monitor.times import FOREVER, NEVER, ceil_to, floor_to
@@ -77,8 +78,8 @@ class Watermarks:
     ) -> Timing:
         """A model may be `silent_since` some time while its feed speaks on for others."""
         config, model = self._config, self._config.model(name)
-        covered = self.covered().items()
-        own = [ts for feed, ts in covered if name in (self._tied.get(feed) or [name])]
+        covered, whole = self.covered().items(), owner_of(name)
+        own = [ts for feed, ts in covered if whole in (self._tied.get(feed) or [whole])]
         slowest, latest = min(own, default=NEVER), max([*own, *self._inline()], default=NEVER)
 
         def whole_step(ts: int) -> int:

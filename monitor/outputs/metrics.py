@@ -18,6 +18,9 @@ from monitor.outputs.metrics_text import gauge, labels
 from monitor.report import ModelStatus, Report
 from monitor.times import NEVER, SECOND, format_duration
 
+_DECISION = "model", "class"
+"""Only a model with decisions has the second label."""
+
 
 class Exposition:
     """Renders each Report at most once, and only when it is asked for."""
@@ -158,12 +161,22 @@ def _models(models: Mapping[str, ModelStatus], config: Config) -> Iterator[bytes
         "How far a silent outcome feed holds settling back.",
         lambda m: m.feed_wait / SECOND,
     )
-    yield from by_model("min_precision_ratio", "The configured floor.", lambda m: m.min_precision)
+    each: dict[tuple[str, ...], ModelStatus] = {
+        (model, name) if name else (model,): own
+        for model, status in models.items()
+        for name, own in (status.decisions or {"": status}).items()
+    }
+    yield from _gauge(
+        "classifier_min_precision_ratio",
+        "The configured floor.",
+        _DECISION,
+        ((key, status.min_precision) for key, status in each.items()),
+    )
     yield from _gauge(
         "classifier_min_recall_ratio",
         "The configured floor of recall.",
-        ("model",),
-        (((model,), config.model(model).min_recall) for model in models),
+        _DECISION,
+        ((key, config.model(key[0]).deciding(key[-1]).min_recall) for key in each),
     )
     yield from by_model(
         "baseline_learning",
@@ -181,7 +194,7 @@ def _models(models: Mapping[str, ModelStatus], config: Config) -> Iterator[bytes
         lambda m: _timestamp(m.baseline_span[1]) if m.baseline_span else None,
     )
     yield from _labels(models)
-    yield from _advice(models)
+    yield from _advice(each)
 
 
 def _labels(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
@@ -195,7 +208,7 @@ def _labels(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
         yield from _gauge(f"precision_monitor_label_{name}", text, ("model", "class"), samples)
 
 
-def _advice(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
+def _advice(models: Mapping[tuple[str, ...], ModelStatus]) -> Iterator[bytes]:
     texts = {
         "reachable": "1 if a threshold meets the floor; else the advice is the most precise one.",
         "threshold": "The threshold that meets the floor with the most recall.",
@@ -214,8 +227,8 @@ def _advice(models: Mapping[str, ModelStatus]) -> Iterator[bytes]:
         if (a := status.advice)
     }
     for column, (name, text) in enumerate(texts.items()):
-        samples = (((model,), row[column]) for model, row in values.items())
-        yield from _gauge(f"classifier_advice_{name}", text, ("model",), samples)
+        samples = ((key, row[column]) for key, row in values.items())
+        yield from _gauge(f"classifier_advice_{name}", text, _DECISION, samples)
 
 
 def _gauge(
@@ -231,7 +244,7 @@ def _gauge(
 
 @lru_cache(maxsize=16_384)
 def _labels_of(names: tuple[str, ...], values: tuple[str, ...]) -> bytes:
-    return labels(**dict(zip(names, values, strict=True)))
+    return labels(**dict(zip(names, values, strict=False)))
 
 
 def _timestamp(time: int) -> float:

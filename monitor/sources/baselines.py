@@ -13,6 +13,7 @@ from monitor.baselines.registry import WHOLE, Given
 from monitor.catalog import Catalog
 from monitor.config import Config, ModelConfig
 from monitor.config.baseline import CountsBaseline, ExportedBaseline, FileBaseline, RatesBaseline
+from monitor.config.decisions import member_name, owner_of, parts_of
 from monitor.config.patterns import is_pattern
 from monitor.errors import InputError
 from monitor.events import NO_SEGMENT
@@ -23,7 +24,9 @@ def given_baselines(catalog: Catalog) -> Given:
     config = catalog.config
     given: dict[str, Mapping[tuple[str, str], Baseline]] = {}
     for key, settings in config.profiles.items():
-        if is_pattern(key) and isinstance(settings.baseline, FileBaseline):
+        if settings.decision_names and not settings.decision:
+            given[key] = {}
+        elif is_pattern(key) and isinstance(settings.baseline, FileBaseline):
             given |= _for_each_match(config, key, settings.baseline)
         else:
             given[key] = _given(catalog, key, settings)
@@ -34,22 +37,25 @@ def _for_each_match(config: Config, pattern: str, baseline: FileBaseline) -> Giv
     """A model that the file names gets its own rows, and any other the rows that name none."""
     from monitor.sources.files.labelled import models_in
 
-    settings, key = config.entries[pattern], f"models.{pattern}.baseline"
+    entry, decision = parts_of(pattern)
+    settings, key = config.entries[entry], f"models.{entry}.baseline"
+    unnamed = member_name("default", decision)
 
     def rows_of(name: str) -> dict[tuple[str, str], Baseline]:
-        own = Catalog(config.with_only(name, settings))
+        own = Catalog(config.with_only(owner_of(name), settings))
         return _from_file(own, name, baseline.file, baseline.prevalence, key)
 
     alone = config.with_only("default", settings).model_copy(update={"defaults": settings})
     found = models_in(baseline.file, alone)
     given = {name: rows_of(name) for name in found if config.profile(name) == pattern}
-    heirs = sum(model.baseline == baseline for model in config.profiles.values()) > 1
-    return given | {
-        pattern: rows_of("default") if "default" in found or not (given or heirs) else {}
-    }
+    heirs = (
+        sum(model.baseline == baseline for model in (config.defaults, *config.entries.values())) > 1
+    )
+    return given | {pattern: rows_of(unnamed) if unnamed in found or not (given or heirs) else {}}
 
 
 def _given(catalog: Catalog, name: str, settings: ModelConfig) -> dict[tuple[str, str], Baseline]:
+    name, decision = parts_of(name)
     key = f"models.{name}.baseline" if name else "defaults.baseline"
     match settings.baseline:
         case CountsBaseline(tp=tp, fp=fp, fn=fn, tn=tn, prevalence=prevalence):
@@ -65,7 +71,9 @@ def _given(catalog: Catalog, name: str, settings: ModelConfig) -> dict[tuple[str
                 raise InputError(f"{key}.exported: {path}: {error}") from None
         case FileBaseline(file=path, prevalence=prevalence):
             try:
-                return _from_file(catalog, name or "default", path, prevalence, key)
+                return _from_file(
+                    catalog, member_name(name or "default", decision), path, prevalence, key
+                )
             except InputError:
                 # Where named models inherit the file, it need have no rows for any others.
                 heirs = [

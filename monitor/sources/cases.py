@@ -12,6 +12,7 @@ from monitor.advice.goals import Goal, advise
 from monitor.bands import band_of, coarsen
 from monitor.catalog import Catalog
 from monitor.config import Config, parse_config
+from monitor.config.decisions import chosen_decision, member_name, parts_of
 from monitor.errors import InputError
 from monitor.events import Predictions
 from monitor.stats.arrays import Ints
@@ -31,8 +32,9 @@ def read_cases(path: Path, catalog: Catalog, model: str) -> Predictions:
     negative = np.array([missing.unflagged, missing.flagged]) == "negative"
     label = np.where(negative[rows.predicted.clip(0, 1)], rows.label.clip(0), rows.label)
     if len(np.unique(label[label >= 0])) < 2:
+        of = f" for {decision}" if (decision := parts_of(model)[1]) else ""
         raise InputError(
-            f"the labels in {path} are all of one class. "
+            f"the labels{of} in {path} are all of one class. "
             "If an empty label means negative, set `missing: negative` in the config"
         )
     return replace(rows, label=label)
@@ -54,10 +56,16 @@ def weigh_cases(rows: Predictions, series: Ints) -> Sample:
 
 
 def advise_from_files(
-    path: Path, confirm: Path | None, config: Config | None, model: str | None, goal: Goal
+    path: Path,
+    confirm: Path | None,
+    config: Config | None,
+    model: str | None,
+    goal: Goal,
+    decision: str | None = None,
 ) -> dict[str, Any]:
     config = config or parse_config({})
     model = model or config.unnamed_model
+    model = member_name(model, chosen_decision(config.model(model).decision_names, decision))
     cases, per_day = _scored(path, config, model)
     return advise(
         cases,

@@ -1,6 +1,7 @@
-"""Precision, recall and F1 averaged over three or more classes."""
+"""Precision, recall and F1 averaged over three or more classes, or over several decisions."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from monitor.stats.arrays import Floats, ratio
 from monitor.stats.confusion import ConfusionMatrix
@@ -33,6 +34,32 @@ def average(now: ConfusionMatrix, estimates: Floats, bursts: Floats, confidence:
     result[:, 2, Of.RECALL] = accuracy
     result[now.blind_flagged.any(1), 2] = np.nan
     return within_range(result)
+
+
+def over_decisions(
+    intervals: Floats,
+    prevalence: Floats,
+    counts: Floats,
+    confidence: float,
+) -> tuple[Floats, Floats]:
+    """Micro and macro intervals of precision, recall and F1, from those by row and decision.
+
+    A micro average is a mean too, weighted by what each ratio divides by. Decisions share their
+    cases, so their errors are not taken to cancel.
+    """
+    predictions, flagged, tp, fp, fn = np.moveaxis(counts, -1, 0)
+    flag_rate = ratio(flagged, predictions, 0)
+    prevalence = np.where(predictions == 0, 0, prevalence)
+    weights = np.stack([flag_rate, prevalence, flag_rate + prevalence], -1)
+    shares = ratio(weights, weights.sum(1, keepdims=True))
+    own = np.where(shares[..., None] == 0, 0, intervals)
+    micro = (own * shares[..., None]).sum(1)
+    # Chance also decides how the cases fall to the decisions.
+    between = (shares * (own[..., 0] - micro[:, None, :, 0]) ** 2).sum(1)
+    cases = np.stack([tp + fp, tp + fn, tp + fp + fn], -1).sum(1)
+    chance = ndtri((1 + confidence) / 2) * np.sqrt(ratio(between, cases, 0))
+    spread = np.hypot(micro - micro[..., :1], chance[..., None])
+    return (micro[..., :1] + spread * [0, -1, 1]).clip(0, 1), intervals.mean(1)
 
 
 def _mean(intervals: Floats, weights: Floats, overlap: float, unknown: Floats) -> Floats:

@@ -71,6 +71,8 @@ class Account(Document):
     windows: list[str]
     views: list[View]
     classes: list[str]
+    decisions: list[str] = Field([])
+    """Those of `decisions` or `multilabel`. Each is the `class` of some readings."""
     confidence: float
     min_precision: float | None
     min_recall: float | None

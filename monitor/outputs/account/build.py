@@ -19,7 +19,7 @@ from monitor.outcomes.watermarks import VIEWS, View, has_early_view
 from monitor.outputs.account import details
 from monitor.outputs.account.answers import Account
 from monitor.outputs.account.focus import most_telling, prior_harms, tells
-from monitor.outputs.account.moment import afresh, documents, narrowed, snapshot_of
+from monitor.outputs.account.moment import documents, in_full, narrowed, snapshot_of
 from monitor.outputs.account.question import BadQuestion, Question
 from monitor.outputs.account.schema import Advice, Reading
 from monitor.outputs.account.segments import place_of, ranked_segments
@@ -49,7 +49,7 @@ def account_of(report: Report, question: Question) -> Account:
     @cache
     def judged(view: View, end: int) -> list[Readings]:
         recent = model and end <= model.last_prediction + max(config.windows)
-        return afresh(snapshot, model, view, lengths, [end]) if model and recent else []
+        return in_full(snapshot, name, view, lengths, [end]) if model and recent else []
 
     def seen_from(point: Standpoint) -> tuple[list[Readings], list[IncidentDocument]]:
         blocks = [block for view, end in point.ends.items() for block in judged(view, end)]
@@ -59,6 +59,12 @@ def account_of(report: Report, question: Question) -> Account:
     blocks, incidents = seen_from(point)
     asked = readings = documents(blocks)
     focus = most_telling(asked, settings.min_precision, question, gravest(incidents))
+    snapshot = snapshot.about(name, focus.class_ if focus else question.class_)
+    config, settings, model = (
+        snapshot.config,
+        snapshot.config.model(name),
+        snapshot.models.get(name),
+    )
     if focus and not point.is_present and question.view is None:
         # From here on the page is that of its own link, which names the view.
         point = standpoint(report, question.model_copy(update={"view": focus.view}))
@@ -97,7 +103,8 @@ def account_of(report: Report, question: Question) -> Account:
         span=format_duration(question.span) if question.span else None,
         windows=[format_duration(length) for length in lengths],
         views=[view for view in VIEWS if view != "early" or has_early_view(settings)],
-        classes=list(settings.classes),
+        classes=list(settings.event_classes),
+        decisions=list(settings.decision_names),
         confidence=config.confidence,
         min_precision=settings.min_precision,
         min_recall=settings.min_recall,
@@ -138,7 +145,8 @@ def _checked(snapshot: Snapshot, question: Question) -> Question:
     question = _of_known_series(question, _series(snapshot, model) if model else [])
     if question.class_ is None:
         return question
-    reported = {canonical(name): name for name in settings.classes[settings.binary :]}
+    names = settings.decision_names or settings.classes[settings.binary :]
+    reported = {canonical(name): name for name in names}
     if (class_ := reported.get(canonical(question.class_))) is None:
         raise BadQuestion(f"class: this model reports {listed(list(reported.values()), 10)}")
     return question.model_copy(update={"class_": class_})

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.counts.cells import MODEL, model_of
 from monitor.evaluate import evaluate
+from monitor.evaluate.decisions import merged
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
 from monitor.outcomes.watermarks import VIEWS, View, settle_of
@@ -35,7 +37,8 @@ def narrowed(report: Report, name: str) -> Report:
     snapshot = snapshot_of(report, name)
     if name not in snapshot.models:
         return report
-    limits = MODEL.put(model_of(snapshot.models[name].series[0]) + np.arange(2))
+    codes = [model_of(member.series[0]) for member in snapshot.members(name)]
+    limits = MODEL.put(np.array([min(codes), max(codes) + 1]))
     buckets = {begin: one.between(limits) for begin, one in snapshot.history.buckets.items()}
     return replace(
         report, snapshot=replace(snapshot, history=replace(snapshot.history, buckets=buckets))
@@ -56,7 +59,15 @@ def readings_at(report: Report, name: str, at: int | None) -> list[Readings]:
         ]
     wanted = {view: [min(at, model.timing.end(view))] for view in VIEWS}
     windows = snapshot.config.windows
-    return [one for view in VIEWS for one in afresh(snapshot, model, view, windows, wanted[view])]
+    return [one for view in VIEWS for one in in_full(snapshot, name, view, windows, wanted[view])]
+
+
+def in_full(
+    snapshot: Snapshot, name: str, view: View, lengths: Sequence[int], ends: Sequence[int]
+) -> list[Readings]:
+    """Afresh, with all of the model's decisions."""
+    found = (afresh(snapshot, member, view, lengths, ends) for member in snapshot.members(name))
+    return merged(snapshot.config, chain.from_iterable(found))
 
 
 def afresh(

@@ -38,10 +38,11 @@ def overview_of(report: Report) -> Overview:
     for name in sorted({*snapshot.models, *config.models}):
         readings, incident = by_model[name], gravest(open_[name])
         focus = most_telling(readings, config.model(name).min_precision, incident=incident)
+        snapshot = snapshot.about(name, focus.class_ if focus else None)
         model, status = snapshot.models.get(name), report.models.get(name)
         ends: dict[View, int] = {"settled": model.timing.settled} if model else {}
         situation = Situation(
-            config, name, report.clock, None, model, status, readings, focus, ends
+            snapshot.config, name, report.clock, None, model, status, readings, focus, ends
         )
         found.append((situation, status.condition if status else "silent", incident))
     trends = _sparklines(snapshot, [one.focus for one, _, _ in found if one.focus])

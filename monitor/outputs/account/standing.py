@@ -6,7 +6,7 @@ from monitor.outputs.account.answers import Status
 from monitor.outputs.account.focus import tells
 from monitor.outputs.account.schema import Story
 from monitor.outputs.account.story import Situation
-from monitor.outputs.account.words import moment, sentences, when
+from monitor.outputs.account.words import moment, of_class, sentences, when
 from monitor.outputs.incidents.causes import cause, cause_name
 from monitor.outputs.incidents.schema import IncidentDocument
 from monitor.report import Condition
@@ -62,7 +62,7 @@ def since_then(
 def _of_incident(situation: Situation, incident: IncidentDocument, story: Story | None) -> Status:
     """It quotes none of the incident's figures, which grow with it and so would outdate a link."""
     settings, focus = situation.settings, situation.focus
-    of = "" if settings.binary else f" of class {incident.class_}"
+    of = of_class(settings, incident.class_)
     floors = " and ".join(incident.floors)
     name = cause_name(incident).capitalize()
     action = sentences(incident.story.action, *situation.misdescribed)

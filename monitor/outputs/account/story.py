@@ -23,6 +23,7 @@ from monitor.outputs.account.segments import where
 from monitor.outputs.account.words import (
     bounded,
     moment,
+    of_class,
     percent,
     ratio,
     roughly,
@@ -128,8 +129,7 @@ def plain_figures(situation: Situation, reading: Reading) -> str:
 
 
 def _scope(situation: Situation, reading: Reading) -> str:
-    of = "" if situation.settings.binary else f" of class {reading.class_}"
-    return of + reading.scope
+    return of_class(situation.settings, reading.class_) + reading.scope
 
 
 def _breached(situation: Situation, reading: Reading) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime, timedelta
 
+from monitor.config import ModelConfig
 from monitor.outputs.account.schema import Interval
 from monitor.times import DAY, HOUR, MINUTE, SECOND
 
@@ -78,6 +79,12 @@ def listed(names: list[str], most: int = 3) -> str:
 
 def sentences(*parts: str | None) -> str:
     return " ".join(part for part in parts if part)
+
+
+def of_class(settings: ModelConfig, class_: str | None) -> str:
+    if settings.decision_names:
+        return f" of {class_}"
+    return "" if settings.binary else f" of class {class_}"
 
 
 def printable(text: str) -> str:

@@ -73,7 +73,7 @@ def incident_account(
 ) -> IncidentAccount:
     document, settings = (
         document_of(incident, snapshot.config),
-        snapshot.config.model(incident.model),
+        snapshot.config.model(incident.model).deciding(incident.class_),
     )
     return IncidentAccount(
         clock=moment(clock),

@@ -23,6 +23,7 @@ def margin_of(incident: Incident, end: int) -> int:
 
 def course_around(snapshot: Snapshot, incident: Incident) -> list[Reading]:
     """As far as the history still holds the counts."""
+    snapshot = snapshot.about(incident.model, incident.class_)
     if (model := snapshot.models.get(incident.model)) is None:
         return []
     view, history = view_of(incident), snapshot.history

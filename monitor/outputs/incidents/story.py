@@ -17,7 +17,7 @@ from monitor.outputs.account.figures import (
     within,
 )
 from monitor.outputs.account.schema import Reading
-from monitor.outputs.account.words import bounded, listed, ratio, roughly, sentences, when
+from monitor.outputs.account.words import bounded, listed, of_class, ratio, roughly, sentences, when
 from monitor.outputs.incidents.causes import cause, remedy
 from monitor.outputs.incidents.schema import IncidentFacts, IncidentStory
 
@@ -34,7 +34,7 @@ _ENDINGS = {
 
 
 def tell(incident: IncidentFacts, config: Config) -> IncidentStory:
-    settings = config.model(incident.model)
+    settings = config.model(incident.model).deciding(incident.class_)
     return IncidentStory(
         what=sentences(
             _confusion(incident),
@@ -88,8 +88,7 @@ def _count(per_day: float) -> str:
 def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) -> str:
     reading = incident.figures
     class_ = reading.class_ if reading else incident.class_
-    of = "" if settings.binary else f" of class {class_}"
-    scope = of + incident.scope
+    scope = of_class(settings, class_) + incident.scope
     if reading is None or not reading.predictions:
         return f"There are no figures{scope} for this incident's span."
     if reading.view == "live":
@@ -148,8 +147,11 @@ def _floors(incident: IncidentFacts, settings: ModelConfig) -> Iterator[str]:
         floor = getattr(settings, f"min_{name}")
         figure = getattr(incident.figures, name, None)
         # Editing a floor closes an incident, so only an open one is known to have had today's.
-        if incident.is_open and floor is not None:
-            throughout = figure and figure.side_of(floor) < 0
+        throughout = floor and figure and figure.side_of(floor) < 0
+        if len(settings.decision_names) > 1 and not throughout:
+            # It may be another decision than the one whose figures these are.
+            yield f"The {name} of one of its decisions went below its floor."
+        elif incident.is_open and floor is not None:
             state = "is" if throughout else "has at times been"
             yield f"{name.capitalize()} {state} below the floor of {floor:g}."
         else:

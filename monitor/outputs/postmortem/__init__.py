@@ -22,9 +22,10 @@ class Postmortem:
         *,
         charted: bool,
     ) -> None:
-        self._snapshot, self._incidents, self._charted = snapshot, incidents, charted
+        self._snapshot: Callable[[], Snapshot] = lambda: snapshot().showing()
+        self._incidents, self._charted = incidents, charted
         self._models = Models(snapshot().config, charted=charted)
-        self._courses, self._clock = Courses(snapshot), NEVER
+        self._courses, self._clock = Courses(self._snapshot), NEVER
 
     def see(self, block: Readings, clock: int) -> None:
         self._models.see(block)

@@ -52,13 +52,18 @@ def recap(
         for reading in documents([followed.latest[view][0].take([followed.latest[view][1]])])
     ]
     reading = next((one for one in latest if one.precision and one.view != "live"), None)
-    lacking = _no_baseline(model, attempts if last else {})
+    members = snapshot.members(name) if model else []
+    lacks = [_no_baseline(one, attempts if last else {}) for one in members]
+    lacking = lacks[0] if lacks and all(lacks) else ""
+    figures = _figures(reading or latest[-1], incidents, dated=bool(last)) if latest else ""
+    if model and name in snapshot.decisions and latest:
+        figures = _of_decisions(followed, reading or latest[-1], incidents, dated=bool(last))
     return Recap(
         name,
         f"{stamp(moment(first))} to {stamp(moment(last))}" if last else "no times",
         _condition(followed, incidents, learning=bool(lacking)),
         sentences(_count(incidents, followed), lacking or _coverage(followed)),
-        _figures(reading or latest[-1], incidents, dated=bool(last)) if latest else "",
+        figures,
         [f"{text} First seen at {when(moment(end))}." for text, end in followed.notes.items()],
         accounts,
         _course(followed),
@@ -109,12 +114,31 @@ def _coverage(followed: Followed) -> str:
     return f"{source} gave verdicts from {when(moment(min(judged)))} on{part}."
 
 
-def _figures(reading: Reading, incidents: Sequence[IncidentFacts], *, dated: bool) -> str:
-    averaged = ", averaged over the classes" if reading.average else ""
+def _of_decisions(
+    followed: Followed, shown: Reading, incidents: Sequence[IncidentFacts], *, dated: bool
+) -> str:
+    """Each one's figures in the window that is shown, and then their averages."""
+    own = [one for one in documents([followed.latest[shown.view][0]]) if not one.scope]
+    parts = (
+        f"{one.class_ or f'The {one.average} average'}: "
+        + (f"{one.flagged:,} flagged." if one.view == "live" else f"{'; '.join(_rates(one))}.")
+        for one in own
+    )
+    window = _window(shown, incidents, dated=dated)
+    return sentences(f"{window}: {shown.predictions:,} predictions.", *parts)
+
+
+def _window(reading: Reading, incidents: Sequence[IncidentFacts], *, dated: bool) -> str:
     window = f"The {reading.window} up to {when(reading.end)}" if dated else "All rows"
     start = reading.end - timedelta(milliseconds=reading.length)
     if any(one.end is None or one.end > start for one in incidents):
         window += ", incidents included"
+    return window
+
+
+def _figures(reading: Reading, incidents: Sequence[IncidentFacts], *, dated: bool) -> str:
+    averaged = ", averaged over the classes" if reading.average else ""
+    window = _window(reading, incidents, dated=dated)
     if reading.view == "live":
         flagged = "" if reading.flagged is None else f", {reading.flagged:,} flagged"
         return f"{window}: {reading.predictions:,} predictions{flagged}; precision is unknown."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from monitor.baselines.attempts import Attempt
 from monitor.baselines.snapshot import Snapshot
+from monitor.config.decisions import title_of
 from monitor.counts.cells import segment_of
 from monitor.join.accounts import UNMARKED_SHADOW
 from monitor.outputs.account.words import printable
@@ -11,6 +12,7 @@ from monitor.outputs.account.words import printable
 
 def loose_ends(snapshot: Snapshot, attempts: Mapping[int, Attempt]) -> Iterator[str]:
     """What kept a replay from saying more."""
+    snapshot = snapshot.showing()
     for name in snapshot.only_shadows:
         yield (
             f"{printable(name)}: every prediction is a shadow's, so there are no readings; "
@@ -23,12 +25,14 @@ def loose_ends(snapshot: Snapshot, attempts: Mapping[int, Attempt]) -> Iterator[
         found = {snapshot.segment_names[segment_of(series)][0] for series in model.series}
         for field in set(snapshot.config.model(name).segments) - found:
             yield f"{printable(name)}: no prediction has the segment field {field}"
-        attempt = attempts.get(model.series[0])
-        if attempt and not any(baselines[0] for baselines in model.baselines.values()):
-            yield (
-                f"{printable(name)} has no baseline, and so no verdict. {attempt.describe()} "
-                "In a config, give one or shorten that span, as with `baseline: {learn: 2h}`."
-            )
+        for member in snapshot.members(name):
+            attempt = attempts.get(member.series[0])
+            if attempt and not any(baselines[0] for baselines in member.baselines.values()):
+                yield (
+                    f"{printable(title_of(name, snapshot.config.model(member.name).decision))} "
+                    f"has no baseline, and so no verdict. {attempt.describe()} "
+                    "In a config, give one or shorten that span, as with `baseline: {learn: 2h}`."
+                )
 
 
 def summary(events: Mapping[str, int], join: Mapping[str, int], waiting: int) -> str:

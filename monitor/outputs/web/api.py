@@ -8,7 +8,8 @@ from pydantic.json_schema import models_json_schema
 from monitor.advice.goals import ONE_GOAL, Goal
 from monitor.advice.watched import advise_model, with_floors
 from monitor.baselines.export import dump_export
-from monitor.baselines.snapshot import Model, Snapshot
+from monitor.baselines.snapshot import Snapshot
+from monitor.config.decisions import chosen_decision
 from monitor.errors import InputError, MonitorError
 from monitor.outputs.account import answers, schema
 from monitor.outputs.account.build import account_of
@@ -58,7 +59,8 @@ def api(desk: Desk) -> Blueprint:
     def threshold() -> Response:
         wanted = request.args.to_dict()
         name = parse(Named, {"name": wanted.pop("name", "")}).name
-        return _json(desk.answer(_advice, name, parse(Goal, wanted)))
+        class_ = wanted.pop("class", "")
+        return _json(desk.answer(_advice, name, class_, parse(Goal, wanted)))
 
     @routes.get("/baseline")
     def baseline() -> Response:
@@ -81,8 +83,8 @@ def _readings(report: Report, asked: Moment) -> str:
     return schema.ReadingList(readings=documents(blocks)).to_json()
 
 
-def _advice(report: Report, name: str, goal: Goal) -> str:
-    snapshot, _ = _heard_from(report, name)
+def _advice(report: Report, name: str, class_: str, goal: Goal) -> str:
+    snapshot = _heard_from(report, name, class_)
     goal = with_floors(goal, snapshot.config.model(name))
     if goal.is_empty:
         raise BadQuestion(f"the model has no floor, so {ONE_GOAL}")
@@ -91,17 +93,30 @@ def _advice(report: Report, name: str, goal: Goal) -> str:
 
 
 def _baseline(report: Report, name: str) -> bytes:
-    if export := dump_export(*_heard_from(report, name)):
+    snapshot = _predicting(report, name)
+    if export := dump_export(snapshot, snapshot.models[name]):
         return export
     status = report.models.get(name)
     raise InputError(f"the model has no baseline yet. {(status and status.learning) or ''}".strip())
 
 
-def _heard_from(report: Report, name: str) -> tuple[Snapshot, Model]:
+def _heard_from(report: Report, name: str, class_: str) -> Snapshot:
+    """Showing the decision that was asked about."""
+    snapshot = _predicting(report, name)
+    try:
+        decision = chosen_decision(snapshot.config.model(name).decision_names, class_)
+    except InputError as error:
+        raise BadQuestion(str(error)) from None
+    if decision and decision not in snapshot.decisions[name]:
+        raise InputError("that decision has had no prediction yet")
+    return snapshot.about(name, decision)
+
+
+def _predicting(report: Report, name: str) -> Snapshot:
     snapshot = snapshot_of(report, name)
     if name not in snapshot.models:
         raise InputError("the model has made no prediction yet")
-    return snapshot, snapshot.models[name]
+    return snapshot
 
 
 def _json(body: str | bytes, status: int = 200) -> Response:

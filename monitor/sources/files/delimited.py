@@ -26,6 +26,8 @@ _EMPTY = pa.scalar("")
 
 
 class Delimited:
+    null_is_empty = True
+
     def __init__(self, name: str, file: IO[bytes], header_words: set[str]) -> None:
         """The header is the first line with one of the `header_words` as a cell."""
         self._name, self._file = name, file

@@ -17,6 +17,8 @@ _BLOCK = 1 << 20
 
 
 class JsonLines:
+    null_is_empty = False
+
     def __init__(self, name: str, file: IO[bytes], max_bytes: int) -> None:
         self._name, self._file, self._max_bytes = name, file, max_bytes
         names: dict[str, Any] = {}

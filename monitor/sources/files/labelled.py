@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.catalog import Catalog
 from monitor.config import Config
+from monitor.config.decisions import owner_of
 from monitor.errors import InputError
 from monitor.events import NO_LABEL, Predictions
 from monitor.sources.files.names import FileNames
@@ -40,7 +41,8 @@ def read_labelled(
     """
     config = catalog.config
     # In a catalog of the file's own, its other models use up none of the daemon's codes.
-    own = Catalog(config.with_only(model, config.model(model)))
+    whole = owner_of(model)
+    own = Catalog(config.with_only(whole, config.model(whole)))
     code_there = own.model_code(model)
 
     def collect(parts: Parts) -> Predictions:
@@ -55,9 +57,10 @@ def read_labelled(
     rows = rows.served
     labelled = rows.label != NO_LABEL
     if not labelled.any():
-        if not len(rows) and len(own.models) > 1:
+        others = [name for name in dict.fromkeys(map(owner_of, own.models)) if name != whole]
+        if not len(rows) and others:
             raise InputError(
-                f"{path} has rows of {', '.join(own.models[1:11])}, but none of {model}; "
+                f"{path} has rows of {', '.join(others[:10])}, but none of {whole}; "
                 "name the model in the config, or with --model"
             )
         raise nothing_read("labelled predictions", readers, rejects)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.catalog import Catalog
+from monitor.config.decisions import owner_of
 from monitor.decode.rejects import REASONS
 from monitor.events import ANY_MODEL, NO_SEGMENT, VERSION_FIELDS, Batch, Outcomes, Predictions
 from monitor.indexing import distinct
@@ -117,7 +118,7 @@ class Recoder:
         names = [self._names.models[code] for code in used.tolist()]
         codes = self._catalog.model_codes(names, index, ts)
         if tally and len(refused := np.flatnonzero(codes < 0)):
-            self._reject("too_many_models", int(cases[refused].sum()), names[refused[0]])
+            self._reject("too_many_models", int(cases[refused].sum()), owner_of(names[refused[0]]))
         return codes.take(index)
 
     def _segments(self, own: NDArray[np.uint16], model: Positions, tally: bool) -> Positions:

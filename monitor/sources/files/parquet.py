@@ -14,6 +14,8 @@ _ROWS = 65_536
 
 
 class Parquet:
+    null_is_empty = False
+
     def __init__(self, name: str, file: IO[bytes]) -> None:
         self._name = name
         metadata = pq.read_metadata(file)

@@ -11,9 +11,9 @@ from monitor.catalog import Catalog
 from monitor.config import Config
 from monitor.config.mapping import DateOrder, Files, Mapping
 from monitor.config.presets import PRESETS, Side
-from monitor.decode.convert import Holds
 from monitor.decode.feed import Feed
 from monitor.decode.names import Models
+from monitor.decode.records import Holds
 from monitor.decode.rejects import Rejects
 from monitor.errors import InputError
 from monitor.events import Outcomes, Predictions
@@ -47,6 +47,8 @@ class FileReader:
         feed = Feed(catalog, Models(catalog), self._mappings.items(), rejects)
         for converter in feed.converters:
             converter.seen = seen
+            if converter.decisions:
+                converter.decisions.null_is_empty = self._format.null_is_empty
         latest = int(time() * SECOND) + catalog.config.grace
         with _blaming(self.name), closing(self._format.tables(feed.paths)) as tables:
             for table, unread in tables:

@@ -30,6 +30,8 @@ _NOT_READ = {
 class Format(Protocol):
     columns: list[str]
     """The names at the top of an event, as far as the start of the file shows."""
+    null_is_empty: bool
+    """Whether it has only one way to write empty text and no value."""
 
     def tables(self, paths: list[FieldPath]) -> Tables: ...
 

@@ -33,10 +33,11 @@ def date_outcomes(outcomes: Outcomes, predictions: Iterable[Predictions]) -> Out
     about = (outcomes.model[row] == ANY_MODEL) | (outcomes.model[row] == times.model[match])
     row, match = row[about], match[about]
 
+    echo = outcomes.echo[row] | (np.diff(row, prepend=-1) == 0)
     unmatched = outcomes[np.bincount(row, minlength=len(outcomes)) == 0]
     return Outcomes.concat(
         [
-            replace(times[match], label=outcomes.label[row], detail=outcomes.detail[row]),
+            replace(outcomes[row], model=times.model[match], ts=times.ts[match], echo=echo),
             replace(unmatched, ts=np.full(len(unmatched), min(starts), np.int64)),
         ]
     )

@@ -1,0 +1,99 @@
+"""A model's binary decisions. Each is counted as a model of its own: a *member* of that model.
+
+Only the engine knows members by name. `Snapshot.showing` and `evaluate.decisions.merged` make them
+one model again, whose classes they are.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from monitor.config.values import Section, Time
+from monitor.errors import InputError
+from monitor.labels import canonical, is_blank
+
+MAX_DECISIONS = 50
+SEPARATORS = "|,;"
+"""Between the names of a list that is written as text."""
+_MARK = "\t"
+"""Names from events are stripped, so none of them ends in it."""
+
+
+def _decision_name(name: str) -> str:
+    name = name.strip()
+    if set(name) & set(SEPARATORS + "*"):
+        raise ValueError(f"a name cannot hold any of {' '.join(SEPARATORS)} *")
+    if is_blank(name) or canonical(name) in ("0", "1"):
+        raise ValueError(f"in an event, {name!r} would read as yes, no or no value")
+    return name
+
+
+DecisionName = Annotated[str, Field(max_length=100), AfterValidator(_decision_name)]
+
+
+class DecisionSettings(Section):
+    """What is left out is the model's."""
+
+    threshold: float | None = None
+    threshold_since: Time | None = None
+    min_precision: float | None = Field(None, gt=0, lt=1)
+    min_recall: float | None = Field(None, gt=0, lt=1)
+    capacity: float | None = Field(None, gt=0)
+
+
+def _cut(value: Any) -> Any:
+    return value if isinstance(value, dict | DecisionSettings) else {"threshold": value}
+
+
+Cut = Annotated[
+    DecisionSettings, BeforeValidator(_cut, json_schema_input_type=float | DecisionSettings)
+]
+
+
+def with_own_thresholds(raw: Any) -> Any:
+    """Of a multilabel model, `threshold: {hate: 0.8}` is short for `decisions: {hate: 0.8}`."""
+    if not (isinstance(raw, dict) and raw.get("multilabel")):
+        return raw
+    cuts, own = raw.get("threshold"), raw.get("decisions", {})
+    if not (isinstance(cuts, dict) and isinstance(own, dict)):
+        return raw
+    both = {name: {"threshold": cuts[name]} | _cut(own[name]) for name in cuts.keys() & own.keys()}
+    return raw | {"threshold": None, "decisions": cuts | own | both}
+
+
+def chosen_decision(names: Sequence[str], asked: str | None) -> str:
+    """The one of a model's decisions that a question is about; empty if it has none."""
+    spelled = {canonical(name): name for name in names}
+    if not asked and len(names) <= 1:
+        return "".join(names)
+    if canonical(asked) not in spelled:
+        known = f"name one of its decisions: {', '.join(names)}"
+        raise InputError(f"class: {known if names else 'this model has no decisions'}")
+    return spelled[canonical(asked)]
+
+
+def member_name(model: str, decision: str) -> str:
+    """Without a decision it is the model's own."""
+    return f"{model}|{decision}{_MARK}" if decision else model
+
+
+def parts_of(name: str) -> tuple[str, str]:
+    """
+    >>> parts_of(member_name("a|b", "block")), parts_of("a|b")
+    (('a|b', 'block'), ('a|b', ''))
+    """
+    if not name.endswith(_MARK):
+        return name, ""
+    model, _, decision = name.removesuffix(_MARK).rpartition("|")
+    return model, decision
+
+
+def owner_of(name: str) -> str:
+    """The model as users know it."""
+    return parts_of(name)[0]
+
+
+def title_of(model: str, decision: str) -> str:
+    """For a line of text that is about one decision."""
+    return f"{model} ({decision})" if decision else model
