@@ -156,7 +156,7 @@ def test_every_output_shows_one_model_whose_classes_are_the_decisions(faulty):
     client, incident = client_of(report), report.incidents[0].id
     pages = ["", "incidents", f"incident?id={incident}", "model?name=fraud&class=review"]
     answers = ["models", "baseline?name=fraud", f"readings?name=fraud&at={format_time(at(3))}"]
-    for path in ["metrics", *pages, *(f"api/v1/{one}" for one in [*pages[1:], *answers])]:
+    for path in ["metrics", *pages, *(f"api/v1/{end}" for end in [*pages[1:], *answers])]:
         answer = client.get(f"/{path}")
         assert (answer.status_code, "fraud|" in answer.text) == (200, False), path
     for name, cut in (("block", 0.8), ("review", 0.4)):

@@ -77,8 +77,17 @@ class Snapshot:
                 for one, model in members.items():
                     names[model_of(model.series[0])] = name if one == shown else model.name
         config = self.config.model_copy(update={"entries": entries})
-        shadows = [name for name in dict.fromkeys(map(owner_of, self.only_shadows)) if name not in models]
-        return replace(self, config=config, model_names=names, models=models, only_shadows=shadows, decisions=decisions)
+        shadows = [
+            name for name in dict.fromkeys(map(owner_of, self.only_shadows)) if name not in models
+        ]
+        return replace(
+            self,
+            config=config,
+            model_names=names,
+            models=models,
+            only_shadows=shadows,
+            decisions=decisions,
+        )
 
     def about(self, name: str, class_: str | None) -> "Snapshot":
         """Showing that class of the model, if it is one of its decisions."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.check.remarks import Remark
 from monitor.check.trial import MOST_MODELS, Trial
+from monitor.config.decisions import parts_of, title_of
 from monitor.events import NO_SEGMENT, Predictions
 from monitor.join.accounts import UNMARKED_SHADOW
 from monitor.outputs.account.words import percent
@@ -17,7 +18,8 @@ def describe_versions(trial: Trial) -> Iterator[Remark]:
     versioned = trial.predictions.model[trial.predictions.version != NO_SEGMENT]
     models, sizes = np.unique(versioned, return_counts=True)
     for code in models[np.argsort(-sizes, kind="stable")][:MOST_MODELS].tolist():
-        name, rows = trial.catalog.models[code], trial.predictions[trial.predictions.model == code]
+        name = title_of(*parts_of(trial.catalog.models[code]))
+        rows = trial.predictions[trial.predictions.model == code]
         served, shadows = rows.served, rows[rows.shadow]
         if served.version.any():
             yield Remark("ok", f"{name}: served by {_listed(trial, served)}")

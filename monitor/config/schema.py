@@ -21,6 +21,9 @@ def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_ForEditors)
     models = schema["properties"]["models"]
     models["additionalProperties"] = {"anyOf": [models["additionalProperties"], {"type": "null"}]}
+    # A multilabel model's is taken apart before it is validated.
+    by_name = {"type": "object", "additionalProperties": {"type": "number"}}
+    schema["$defs"]["ModelConfig"]["properties"]["threshold"]["anyOf"].append(by_name)
     return {"$schema": _ForEditors.schema_dialect, **schema, "title": "precision-monitor"}
 
 
