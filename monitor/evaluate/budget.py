@@ -42,6 +42,7 @@ def critical_levels(config: Config, batch: SeriesBatch, windows: list[Window]) -
     judged = 1 + has_early_view(batch.settings)
     # The three tails run two one-sided tests each, which together take less than a window's share.
     shares = ((judged + 1) * len(config.windows) + judged) * len(reported(batch.classes))
+    shares *= len(batch.settings.decision_names) or 1
     _, member = batch.models()
     # A version's verdict counts in place of the whole model's, and never beside it.
     is_segment = (segment_of(batch.series) != 0) & ~np.isin(batch.series, batch.versions)
