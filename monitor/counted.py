@@ -12,6 +12,7 @@ from monitor.config.decisions import owner_of
 from monitor.config.patterns import closest_pattern
 from monitor.counts.cells import model_of, segment_of, series_of
 from monitor.counts.history import History
+from monitor.counts.served import Served
 from monitor.counts.store import CountStore
 from monitor.errors import InputError
 from monitor.events import VERSION_FIELDS
@@ -43,6 +44,8 @@ class Counted:
         self.clock: int = saved.get("clock", NEVER)
         self.watermarks = Watermarks(self.config, saved.get("feeds", {}))
         self.missed = Missed(store.span, saved.get("missed", ()))
+        self.carried = Served(self.config.step, saved.get("carried", ()))
+        """The thresholds that came with the events."""
         self.backfills: int = saved.get("backfills", 0)
         """The batches so far that had events more than `grace` behind the clock."""
         self.last_prediction = np.full(len(catalog.horizon), NEVER)
@@ -96,6 +99,7 @@ class Counted:
             self.last_prediction[model] = self.last_heard[model] = NEVER
             self.store.answered.pop(model, None)
             self.shelved.pop(model, None)
+        self.carried.forget(gone)
         self.missed.forget(freed.models)
         self.sample.forget(freed.models)
         return gone
@@ -112,6 +116,7 @@ class Counted:
             "clock": self.clock,
             "feeds": self.watermarks.dump(),
             "missed": self.missed.dump(),
+            "carried": self.carried.dump(),
             "backfills": self.backfills,
             "fine_since": self.store.history().fine_since,
             "first_seen": list(self.store.first_seen.items()),

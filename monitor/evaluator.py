@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from monitor.bands import NO_SCORE
 from monitor.baselines.breaks import Break, exclusions
+from monitor.baselines.following import Follower
 from monitor.baselines.learning import Learner
 from monitor.baselines.registry import Baselines, Given
 from monitor.baselines.revisions import Revisions
@@ -60,17 +62,21 @@ class Evaluator:
         self._shown: dict[int, Roster] = {}
         self.baselines = Baselines(counted.catalog, given, stored)
         self.learner = Learner(self.baselines)
+        followed = summary_of(stored).get("thresholds", {})
+        self._follower = Follower(self.baselines, self._config.step, followed)
         self._revisions = Revisions(summary_of(stored).get("revisions", {}))
         oldest = min(counted.store.history().buckets, default=NEVER)
         for model, first in counted.appended.items():
             self.baselines.append_classes(model, first, counted.clock)
-        self.baselines.reconcile(counted.clock, now, oldest, counted.store.first_seen)
+        self.baselines.reconcile(counted.clock, now, oldest, counted.store.first_seen, self._scored)
 
     def learn(self) -> None:
         """Brings the baselines up to date with all that has settled."""
         self._meet_new_classes()
         regrouped = self._regrouped()
         snapshot, learner, learned = self.snapshot(), self.learner, self.baselines.learned
+        if self._follower.follow(snapshot, self._counted.carried, self._counted.store.first_seen):
+            snapshot = self.snapshot()
         for model in self._revisions.outdated(snapshot, learned, self._counted.backfills):
             learner.start_over(model)
         learner.learn(snapshot, self._counted.store.first_seen | regrouped)
@@ -86,6 +92,7 @@ class Evaluator:
             self._drop(gone)
             self.baselines.free(freed.models)
             self._revisions.forget(gone)
+            self._follower.forget(gone)
             self._shown_of = None
 
     def snapshot(self) -> Snapshot:
@@ -196,6 +203,7 @@ class Evaluator:
                     wanted.append(model.timing.settled - longest - HOUR)
         drop_before = min(kept)
         self._counted.store.age(max(min(wanted), drop_before), floor_to(drop_before, config.step))
+        self.baselines.drop_eras(drop_before - HOUR, self._counted.store.first_seen)
 
     def changes(self) -> dict[str, bytes | None]:
         """The stored entries that baselines and incidents have changed since the last call."""
@@ -207,9 +215,18 @@ class Evaluator:
         return {
             "findings": self.hysteresis.dump(),
             "revisions": self._revisions.dump(),
+            "thresholds": self._follower.dump(),
             "incidents": self.tracker.dump(),
             "reported": self._reported,
         }
+
+    def _scored(self, model: int) -> bool:
+        """Whether its latest predictions have scores, and so show where they are cut."""
+        last, whole = int(self._counted.last_prediction[model]), np.array([series_of(model)])
+        if last == NEVER:
+            return False
+        cells = self._counted.store.history().totals(whole, [(last - DAY, last + HOUR)], "by_score")
+        return bool(cells.count[cells.band != NO_SCORE].sum() > cells.count.sum() / 2)
 
     def _breaks(self, name: str) -> tuple[Break, ...]:
         return exclusions(self._config.model(name)) + self.incidents.breaks(name)

@@ -74,9 +74,13 @@ class Predictions(Columns):
     """It was not served, and counts only under its version."""
     echo: NDArray[np.bool_] = _LEFT_OUT
     """It is a further decision of an event that another row stands for in the totals."""
+    threshold: NDArray[np.float32] = _LEFT_OUT
+    """What it was cut at, if events carry that; else NaN."""
     detail: Details = _LEFT_OUT
 
     def __post_init__(self) -> None:
+        if self.threshold is _LEFT_OUT:
+            vars(self).update(threshold=np.full(len(self), np.nan, np.float32))
         _fill(self, version=np.uint16, shadow=np.bool_, echo=np.bool_, detail=object)
 
     @property

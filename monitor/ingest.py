@@ -40,6 +40,7 @@ class Ingest:
         counted.store.add(self._lateness.marked(changed))
         served = predictions.served
         counted.sample.add(replace(batch, predictions=served), changed.served)
+        counted.carried.add(predictions)
         if self.join.stragglers:
             counted.store.add(self._lateness.uncounted(self.join.stragglers))
         for events in self.join.expired:

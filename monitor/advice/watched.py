@@ -9,10 +9,12 @@ import numpy as np
 
 from monitor.advice.curve import Scored
 from monitor.advice.goals import Goal, advise
+from monitor.advice.serving import Serving
 from monitor.bands import EDGES, NO_SCORE
 from monitor.baselines.baseline import Baseline
 from monitor.baselines.eras import clip
-from monitor.baselines.snapshot import Snapshot
+from monitor.baselines.flagged import flagged_like
+from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config import ModelConfig
 from monitor.errors import InputError
 from monitor.evaluate.reading import ESTIMATES, VERDICTS, Readings
@@ -97,14 +99,24 @@ def _advise(snapshot: Snapshot, name: str, seen: list[_Seen], goal: Goal) -> dic
     if today:
         advice["prevalence_from"] = {"window": format_duration(today.window), "view": today.view}
     if binary and "threshold" in advice:
-        served = _as_served(baseline, advice["prevalence"], goal.per_day or per_day)
-        advice["current"] = {"threshold": model.eras[-1].threshold} | served
+        serving = Serving.of(snapshot, model, model.last_prediction + 1)
+        served = _as_served(snapshot, model, advice["prevalence"], goal.per_day or per_day)
+        advice["current"] = {"threshold": serving.only(), "serving": serving.describe()} | served
     return advice
 
 
-def _as_served(baseline: Baseline, prevalence: float, per_day: float | None) -> dict[str, Any]:
+def _as_served(
+    snapshot: Snapshot, model: Model, prevalence: float, per_day: float | None
+) -> dict[str, Any]:
     """What the baseline's own predictions would give, to set beside another threshold."""
-    sample = baseline.sample[baseline.sample.label >= 0]
+    baseline = model.baselines[model.eras[-1]][0]
+    assert baseline
+    sample = baseline.sample
+    if baseline.loose:
+        _, window = clip(model.eras, DAY, model.last_prediction + 1)
+        cells = snapshot.history.totals(np.array(model.series[:1]), [window[1:]], "by_score")
+        sample = flagged_like([baseline], cells)
+    sample = sample[sample.label >= 0]
     table = total_by((2, 2), (sample.predicted, sample.label), sample.weighted)
     false, true = (table[1] / table.sum(0) * [1 - prevalence, prevalence]).tolist()
     return {

@@ -41,6 +41,8 @@ class Baseline:
     """Where the span ended before it grew."""
     wait: int = 0
     """For how long after they settle its spans must wait, because positives come late."""
+    loose: tuple[float, float] | None = None
+    """The scores among which several thresholds are served, so that flags follow each window's."""
 
     @classmethod
     def of_counts(
@@ -74,6 +76,12 @@ class Baseline:
             and highest_unflagged <= lowest_flagged
             and not highest_unflagged <= band <= lowest_flagged
         )
+
+    @property
+    def lowest_flagged(self) -> float:
+        """The lower edge of that band."""
+        flags = (self.sample.predicted == 1) & (self.sample.band != NO_SCORE)
+        return float(EDGES[self.sample.band[flags].min(initial=len(EDGES) - 1) - 1])
 
     def skipping_to(self, until: int) -> Self:
         """With nothing learned from the time before `until`."""

@@ -39,19 +39,20 @@ class Predicted:
     """What the predictions alone show, by row."""
 
     def __init__(self, stack: Stack, batch: SeriesBatch, windows: list[Window], cells: Cells):
-        self.stack, self.series = stack, batch.series_index(windows)
-        self.reference = stack.reference[self.series]
+        self.series = batch.series_index(windows)
+        stack, self.places = stack.for_windows(batch, windows)
+        self.stack, self.reference = stack, stack.reference[self.places]
         label, count = np.full(len(cells), NO_LABEL), cells.count
         self._sample = Sample(cells.row, cells.predicted, cells.band, label, count, count, count)
-        self.histogram, self.scored = stack.bins.histogram(self._sample, self.series)
+        self.histogram, self.scored = stack.bins.histogram(self._sample, self.places)
         self.now = one_against_rest(Table.unlabelled(self.histogram.sum(2)))
         self.expected = stack.calibration.expect(
-            self.histogram, self.scored, self.series, self.reference
+            self.histogram, self.scored, self.places, self.reference
         )
 
     def fit(self, confidence: float, rows: slice = slice(None)) -> mixture.Fit:
         bursts = self.reference.dispersion.bursts.max(1)[rows]
-        components = self.stack.components[self.series[rows]]
+        components = self.stack.components[self.places[rows]]
         return mixture.fit(self.histogram[rows], self.scored[rows], components, bursts, confidence)
 
     def distances(self, fit: mixture.Fit | None = None) -> dict[Signal, Distance]:
@@ -65,7 +66,7 @@ class Predicted:
         found |= signals.of_estimates(self.now, self.expected, fitted, self.reference)
         if (known := self.expected.scored & np.isnan(self.reference.stated_prevalence)).any():
             now, then = self.like_baseline(self._sample), self.stack.scores
-            rank = signals.mean_rank(now, then, self.series, (now.size, now.size, then.size))
+            rank = signals.mean_rank(now, then, self.places, (now.size, now.size, then.size))
             found[Signal.SCORES] = _where(known, rank)
         return found
 
@@ -83,7 +84,7 @@ class Predicted:
 
     def like_baseline(self, sample: Sample) -> ScoreCounts:
         """The scored cases, in bands no finer than their baseline's."""
-        coarse = self.stack.is_coarse[self.series].take(sample.row)
+        coarse = self.stack.is_coarse[self.places].take(sample.row)
         sample = replace(sample, band=np.where(coarse, coarsen(sample.band), sample.band))
         return ScoreCounts.of(sample[sample.band != NO_SCORE], len(self.series))
 
@@ -95,15 +96,17 @@ class Compared:
     """
 
     def __init__(self, stack: Stack, batch: SeriesBatch, windows: list[Window], observed: Observed):
-        self._stack, self._batch, rows = stack, batch, len(observed.bias)
+        self._batch, rows = batch, len(observed.bias)
         samples = (sample for sample, _ in observed.pieces("weights"))
         self.table = table = tabulate(samples, rows, batch.classes)
-        self.reference = reference = stack.reference[np.arange(rows) % len(batch.series)]
+        suited, places = stack.for_windows(batch, observed.windows)
+        self.reference = reference = suited.reference[places]
         self.now = one_against_rest(table)
         self.rest = standardise(reference.table, reference.own, table)
 
         self._cells = batch.totals(windows, "whole" if batch.settings.binary else "by_score")
         self.predicted = Predicted(stack, batch, windows, self._cells)
+        self._stack = self.predicted.stack
         self._rows = size = len(self.predicted.series)
         self.ranked: Bools = self.predicted.scored & batch.settings.binary
         """The rows in which outcomes stand for all scores."""
@@ -145,7 +148,7 @@ class Compared:
         return sample[sample.band != NO_SCORE]
 
     def _of_ranks(self) -> dict[Signal, Distance]:
-        expected, series, then = self.predicted.expected, self.predicted.series, self._stack.scores
+        expected, series, then = self.predicted.expected, self.predicted.places, self._stack.scores
         known = self.ranked[:, None] & expected.scored & ~np.isnan(expected.prevalence)
         if not known.any():
             return {}
@@ -165,7 +168,7 @@ class Compared:
 
     def _area_beyond_calibration(self) -> Floats:
         """A calm day's cases are all alike, so even a sound model ranks them less well."""
-        sample, series = self._sample, self.predicted.series
+        sample, series = self._sample, self.predicted.places
         share = self._stack.calibration.share[series].reshape(self._rows, -1)
         place = sample.predicted * (share.shape[1] // 2) + self._stack.bins.find(sample, series)
         index = sample.label + 1, sample.row, place

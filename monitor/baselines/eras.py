@@ -1,11 +1,40 @@
-"""The spans of time over which a model's serving threshold and classes stayed the same."""
+"""The spans of time over which a model's serving thresholds and classes stayed the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from monitor.baselines.baseline import Baseline, at_threshold
+from monitor.events import VERSION, VERSION_FIELDS
 from monitor.outcomes.batch import Window
 from monitor.times import FOREVER, NEVER
+from monitor.watchlist import OTHER
+
+Name = tuple[str, str]
+"""A series' field and value."""
+WHOLE = ("", "")
+
+
+class Cut(NamedTuple):
+    """One threshold, or the lowest and the highest of several."""
+
+    low: float
+    high: float
+
+    @property
+    def single(self) -> bool:
+        return self.low == self.high
+
+    def holds(self, other: "Cut") -> bool:
+        return self.low <= other.low and other.high <= self.high
+
+    def __str__(self) -> str:
+        return f"{self.low:g}" if self.single else f"{self.low:g} to {self.high:g}"
+
+
+def spanning(cuts: Iterable[Cut]) -> Cut:
+    lows, highs = zip(*cuts, strict=True)
+    return Cut(min(lows), max(highs))
 
 
 class Era(NamedTuple):
@@ -13,8 +42,34 @@ class Era(NamedTuple):
     stop: int
     """The next era may start later: it is not known when exactly in between the change came."""
     threshold: float | None
+    """The model's, if it is known and there is only one."""
     classes_since: int = NEVER
     """No baseline holds across the time at which a class was added."""
+    own: tuple[tuple[Name, Cut], ...] = ()
+    """Of segments and versions that have their own, and of the model where it has several."""
+
+    @property
+    def cuts(self) -> dict[Name, Cut]:
+        """Under WHOLE is that of the cases that nothing else here covers."""
+        single = {} if self.threshold is None else {WHOLE: Cut(self.threshold, self.threshold)}
+        return single | dict(self.own)
+
+    def with_cuts(self, cuts: dict[Name, Cut]) -> "Era":
+        threshold = cuts[WHOLE].low if WHOLE in cuts and cuts[WHOLE].single else None
+        own = [(name, cut) for name, cut in cuts.items() if name != WHOLE or not cut.single]
+        return self._replace(threshold=threshold, own=tuple(sorted(own)))
+
+    def cut_of(self, name: Name = WHOLE) -> Cut | None:
+        """What the cases of a series were cut at, apart from those of versions with their own."""
+        cuts = self.cuts
+        if name != WHOLE and name in cuts:
+            return cuts[name]
+        parts = [
+            cut
+            for (field, _), cut in cuts.items()
+            if field not in VERSION_FIELDS and (not field or field != name[0] or name[1] == OTHER)
+        ]
+        return spanning(parts) if parts else None
 
 
 ALWAYS = Era(NEVER, FOREVER, None)
@@ -30,14 +85,34 @@ def clip(eras: tuple[Era, ...], length: int, end: int) -> tuple[Era, Window]:
     return era, Window(length, max(end - length, era.start), min(end, era.stop))
 
 
-def in_era(baseline: Baseline, home: Era, era: Era, *, given: bool) -> Baseline | None:
+def in_era(
+    baseline: Baseline, home: Era, era: Era, *, given: bool, name: Name = WHOLE
+) -> Baseline | None:
     """The baseline made in `home`, as it applies in `era`; None if its scores cannot say."""
     if era.classes_since != home.classes_since:
         return None
+    then, now = home.cut_of(name), era.cut_of(name)
     # A file may have been cut at any threshold, whereas a stream was cut at the one served.
-    foreign = given and home.threshold is not None and baseline.cut_elsewhere(home.threshold)
-    if era.threshold is None:
-        return baseline if home.threshold is None or foreign else None
-    if era.threshold == home.threshold and not foreign:
+    foreign = given and then is not None and baseline.cut_elsewhere(then.low)
+    if now is None and then is not None and not foreign:
+        return None
+    changed = now is not None and (now != then or foreign)
+    loose = [] if name[0] in VERSION_FIELDS else _of_versions(home, era)
+    if now is None and not loose:
         return baseline
-    return at_threshold(baseline, era.threshold) if baseline.scored else None
+    if not baseline.scored:
+        return None if changed else baseline
+    if now and not now.single:
+        loose += [now, then or now]
+    elif now and changed:
+        baseline = at_threshold(baseline, now.low)
+        # A coarse band is too wide to guess how much of it is flagged.
+        loose += [now] if baseline.is_coarse else []
+    return replace(baseline, loose=spanning(loose)) if loose else baseline
+
+
+def _of_versions(home: Era, era: Era) -> list[Cut]:
+    """A version may be any part of the traffic, so its change has no one effect on the rest."""
+    then = home.cuts
+    pairs = [(then.get(name) or home.cut_of(), now) for name, now in era.own if name[0] == VERSION]
+    return [cut for a, b in pairs if a != b or not b.single for cut in (a or b, b)]

@@ -1,6 +1,6 @@
 """Which baseline each series is compared with, kept true through edits of the config."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,19 +8,19 @@ import msgspec
 
 from monitor.baselines.baseline import Baseline
 from monitor.baselines.breaks import is_excluded
-from monitor.baselines.eras import ALWAYS, Era, era_at, in_era
+from monitor.baselines.declared import changed, first_eras, redated
+from monitor.baselines.eras import Era, era_at, in_era
 from monitor.catalog import Catalog
 from monitor.config import ModelConfig
 from monitor.config.baseline import LearnedBaseline
 from monitor.counts.cells import model_of, segment_of, series_of
 from monitor.errors import InputError
-from monitor.times import FOREVER, ceil_to, floor_to, format_time
+from monitor.times import NEVER, ceil_to, floor_to, format_time
 
 Given = Mapping[str, Mapping[tuple[str, str], Baseline]]
 """By model or by key in `Config.profiles`, then by segment field and value."""
 _ByEra = dict[Era, tuple[Baseline | None, ...]]
 _PREFIX = "baseline/"
-WHOLE = ("", "")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,13 @@ class _Terms:
     """The era whose threshold the configured baseline describes."""
     first_unseen: int = 0
     """The first of the appended classes, until the model predicts one of them."""
+    declared: float | None = None
+    """The config's `threshold`, which need not be served yet."""
+    former: tuple[tuple[int, float], ...] = ()
+    """When each one before it was edited away and its value, latest first."""
+    versions: tuple[str, ...] | None = None
+    """Those with a threshold in the config. Format 1 has None, and nothing else from `declared`."""
+    versions_edited: int = NEVER
 
 
 class Baselines:
@@ -46,11 +53,12 @@ class Baselines:
             if name.startswith(_PREFIX)
         }
         self._unsaved: set[int] = set()
+        self._redated = False
         self._in_force: dict[int, tuple[tuple[int, ...], _ByEra]] = {}
 
     @property
     def changed(self) -> bool:
-        return bool(self._unsaved)
+        return bool(self._unsaved) or self._redated
 
     def add(self, series: int, baseline: Baseline) -> None:
         self.learned[series] = baseline
@@ -60,11 +68,9 @@ class Baselines:
     def eras(self, model: int) -> tuple[Era, ...]:
         if model not in self._terms:
             settings = self._catalog.settings(model)
-            eras: tuple[Era, ...] = (ALWAYS._replace(threshold=settings.threshold),)
-            if settings.threshold_since is not None:
-                since = settings.threshold_since
-                eras = self._changed((ALWAYS,), since, since, settings.threshold)
-            self._terms[model] = _Terms(*fingerprint(settings), eras, len(eras) - 1)
+            eras = first_eras(settings, self._catalog.config.step)
+            terms = _Terms(*fingerprint(settings), eras, len(eras) - 1)
+            self._terms[model] = _declaring(terms, settings, NEVER, NEVER)
         return self._terms[model].eras
 
     def in_force(self, model: int, series: tuple[int, ...]) -> _ByEra:
@@ -77,13 +83,23 @@ class Baselines:
         source = self._source(series)
         return bool(source and source[2])
 
-    def reconcile(self, clock: int, now: int, oldest: int, first_seen: Mapping[int, int]) -> None:
+    def reconcile(
+        self,
+        clock: int,
+        now: int,
+        oldest: int,
+        first_seen: Mapping[int, int],
+        scored: Callable[[int], bool],
+    ) -> None:
         """Bring what is stored into line with the config, or refuse the edit."""
         self.date_back(max(clock, now))
         for model, terms in self._counted_terms():
             settings, key = self._catalog.settings(model), self._catalog.key(model)
             (baseline, missing), whole = fingerprint(settings), series_of(model)
-            eras = self._edited_eras(model, settings, clock, max(clock, now))
+            source = self._source(whole)
+            shows = settings.threshold not in (None, terms.declared) and baseline == terms.baseline
+            shows = shows and (not source or source[0].scored) and scored(model)
+            eras = self._edited_eras(model, clock, max(clock, now), shows=shows)
             if baseline != terms.baseline and settings.threshold is None:
                 eras = (*eras[:-1], eras[-1]._replace(threshold=None))
             if (baseline, missing) != (terms.baseline, terms.missing):
@@ -92,7 +108,13 @@ class Baselines:
             elif self._learned_from_exclusion(model, oldest):
                 self.forget(model)
             given_in = terms.given_in if baseline == terms.baseline else len(eras) - 1
-            self._terms[model] = _Terms(baseline, missing, eras, given_in, terms.first_unseen)
+            self._terms[model] = replace(
+                _declaring(terms, settings, floor_to(clock, self._catalog.config.step), oldest),
+                baseline=baseline,
+                missing=missing,
+                eras=eras,
+                given_in=given_in,
+            )
             if not self._source(whole) or self.choose(whole, eras[-1]):
                 continue
             if eras == terms.eras:
@@ -122,7 +144,7 @@ class Baselines:
         """From now on the model has other classes, and what was learned of it no longer holds."""
         terms = self._terms[model]
         start = max(clock, terms.eras[-1].start)
-        *earlier, last = self._changed(terms.eras, start, start, None)
+        *earlier, last = changed(terms.eras, start, start, None, self._catalog.config.step)
         eras = (*earlier, last._replace(classes_since=last.start))
         described = fingerprint(self._catalog.settings(model))
         self._terms[model] = _Terms(*described, eras, len(earlier), first_unseen)
@@ -142,14 +164,47 @@ class Baselines:
                 self._terms[model] = replace(terms, eras=(*earlier, last._replace(start=start)))
                 self._in_force.pop(model, None)
 
+    def set_eras(self, model: int, eras: tuple[Era, ...]) -> None:
+        self._terms[model], self._redated = replace(self._terms[model], eras=eras), True
+        self._in_force.pop(model, None)
+        whole = series_of(model)
+        if whole in self.learned and not self.is_given(whole) and not self.choose(whole, eras[-1]):
+            self.forget(model)  # It has no scores to cut anew.
+
+    def drop_eras(self, before: int, series: Collection[int]) -> None:
+        """Those that ended by then and made no baseline, and the cuts of series that are gone."""
+        for model, terms in self._terms.items():
+            if len(terms.eras) == 1 and not terms.eras[0].own:
+                continue
+            own = [one for one in series if model_of(one) == model]
+            names = {self._catalog.segments[segment_of(one)] for one in own}
+            first, given_in = terms.eras[0], terms.eras[terms.given_in]
+            homes = {source[1] for source in map(self._source, own) if source} | {first, given_in}
+            kept = [era for era in terms.eras if era.stop > before or era in homes]
+            eras = tuple(e._replace(own=tuple(c for c in e.own if c[0] in names)) for e in kept)
+            if eras != terms.eras:
+                self._terms[model] = replace(terms, given_in=kept.index(given_in))
+                self.set_eras(model, eras)
+
+    def edited(self, model: int) -> int:
+        """When a version was last given a threshold in the config."""
+        return self._terms[model].versions_edited
+
+    def cut_if_elsewhere(self, model: int, threshold: float) -> float | None:
+        """Where the model's baseline is cut, if that is plainly not at this threshold."""
+        source = self._source(series_of(model))
+        elsewhere = source and source[0].cut_elsewhere(threshold)
+        return source[0].lowest_flagged if source and elsewhere else None
+
     def _tell_former_thresholds(self) -> None:
         """A late event that has only a score was flagged by the threshold of its own time."""
         catalog = self._catalog
         for model, terms in self._counted_terms():
-            key = catalog.config.profile(catalog.models[model])
-            former = [(era.stop, era.threshold) for era in reversed(terms.eras[:-1])]
-            if known := [(stop, cut) for stop, cut in former if cut is not None]:
-                catalog.former_thresholds[key] = known
+            former = list(terms.former)
+            if catalog.settings(model).threshold_since is not None:
+                former = _ends_of(terms.eras)
+            if former:
+                catalog.former_thresholds[catalog.config.profile(catalog.models[model])] = former
 
     def _counted_terms(self) -> list[tuple[int, _Terms]]:
         """A decision that was removed has no settings, and keeps its terms for a return."""
@@ -164,6 +219,7 @@ class Baselines:
                 msgspec.json.encode(baseline.dump()) if baseline else None
             )
         self._unsaved.clear()
+        self._redated = False
         return entries
 
     def _source(self, series: int) -> tuple[Baseline, Era, bool] | None:
@@ -185,43 +241,28 @@ class Baselines:
         return None
 
     def choose(self, series: int, era: Era) -> Baseline | None:
-        source = self._source(series)
-        return source and in_era(source[0], source[1], era, given=source[2])
+        source, name = self._source(series), self._catalog.segments[segment_of(series)]
+        return source and in_era(source[0], source[1], era, given=source[2], name=name)
 
-    def _edited_eras(
-        self, model: int, settings: ModelConfig, clock: int, now: int
-    ) -> tuple[Era, ...]:
-        eras, threshold = self._terms[model].eras, settings.threshold
-        since, last = settings.threshold_since, eras[-1]
+    def _edited_eras(self, model: int, clock: int, now: int, *, shows: bool) -> tuple[Era, ...]:
+        """Where the stream `shows` its cut, a new threshold waits for that."""
+        settings, step = self._catalog.settings(model), self._catalog.config.step
+        terms, threshold, since = self._terms[model], settings.threshold, settings.threshold_since
+        eras, last = terms.eras, terms.eras[-1]
         if threshold is None:
             return eras
         if threshold == last.threshold:
-            earlier = eras[:-1] or (ALWAYS,)
-            if (
-                since is None
-                or since <= earlier[-1].start
-                or ceil_to(since, self._catalog.config.step) == last.start
-            ):
-                return eras
-            return self._changed(earlier, min(earlier[-1].stop, since), since, threshold)
+            return redated(eras, since, step)
+        if threshold == terms.declared and (since is None or since <= last.start):
+            return eras  # Nothing was edited, and the stream has shown another threshold.
         if since is not None and since > last.start:
-            return self._changed(eras, min(clock, since), since, threshold)
-        source = self._source(series_of(model))
-        if last.threshold is None and not (source and source[0].cut_elsewhere(threshold)):
-            # Declared for the first time, and nothing suggests that it is new.
-            return (*eras[:-1], last._replace(threshold=threshold))
-        return self._changed(eras, clock, now, threshold)
-
-    def _changed(
-        self, eras: tuple[Era, ...], stop: int, start: int, threshold: float | None
-    ) -> tuple[Era, ...]:
-        step = self._catalog.config.step
-        ended = eras[-1]._replace(stop=max(floor_to(stop, step), eras[-1].start))
-        return (
-            *eras[:-1],
-            ended,
-            Era(ceil_to(start, step), FOREVER, threshold, ended.classes_since),
-        )
+            return changed(eras, min(clock, since), since, threshold, step)
+        if last.cut_of() is None:
+            # Declared for the first time, it is not new unless the baseline is cut elsewhere.
+            cut = self.cut_if_elsewhere(model, threshold)
+            if cut is None or shows:
+                return (*eras[:-1], last._replace(threshold=threshold if cut is None else cut))
+        return eras if shows else changed(eras, clock, now, threshold, step)
 
     def _learned_from_exclusion(self, model: int, oldest: int) -> bool:
         """Only the first span is taken on trust. Later days were kept out if they were odd."""
@@ -256,6 +297,27 @@ class Baselines:
         """Drops the terms of models whose series have been dropped."""
         for model in models:
             self._terms.pop(model, None)
+
+
+def _declaring(terms: _Terms, settings: ModelConfig, clock: int, oldest: int) -> _Terms:
+    """With the thresholds that the config has from `clock` on."""
+    declared, former = terms.declared, list(terms.former)
+    if terms.versions is None:
+        declared, former = terms.eras[-1].threshold, _ends_of(terms.eras)
+    if declared is not None and settings.threshold not in (None, declared):
+        former.insert(0, (clock, declared))
+    versions = tuple(sorted(settings.thresholds.get("version", ())))
+    return replace(
+        terms,
+        declared=declared if settings.threshold is None else settings.threshold,
+        former=tuple(one for one in former if one[0] > oldest),
+        versions=versions,
+        versions_edited=terms.versions_edited if versions == terms.versions else clock,
+    )
+
+
+def _ends_of(eras: tuple[Era, ...]) -> list[tuple[int, float]]:
+    return [(era.stop, era.threshold) for era in reversed(eras[:-1]) if era.threshold is not None]
 
 
 def fingerprint(settings: ModelConfig) -> tuple[str, str]:

@@ -7,9 +7,11 @@ import numpy as np
 
 from monitor.bands import NO_SCORE
 from monitor.baselines.baseline import Baseline, joined
+from monitor.baselines.flagged import flagged_like
 from monitor.baselines.variation import usuals
+from monitor.outcomes.batch import SeriesBatch, Window
 from monitor.outcomes.observe import Expected
-from monitor.stats.arrays import Bools, Floats, ratio
+from monitor.stats.arrays import Bools, Floats, Ints, ratio
 from monitor.stats.calibration import Calibration
 from monitor.stats.confusion import reported
 from monitor.stats.dispersion import Dispersion
@@ -27,6 +29,23 @@ class Stack:
     usual: Usual
     complete: Bools
     is_coarse: Bools
+    baselines: tuple[Baseline, ...]
+    confidence: float
+
+    def for_windows(self, batch: SeriesBatch, windows: list[Window]) -> tuple["Stack", Ints]:
+        """A stack that suits these windows, and the place of each row in it.
+
+        What is usual stays by series.
+        """
+        series = batch.series_index(windows)
+        if not any(baseline.loose for baseline in self.baselines):
+            return self, series
+        baselines = self.baselines * len(windows)
+        sample = flagged_like(baselines, batch.totals(windows, "by_score"))
+        reference = _reference(sample, baselines, batch.classes, self.confidence)
+        marks = self.complete[series], self.is_coarse[series]
+        by_row = Stack(sample, reference, self.usual, *marks, baselines, self.confidence)
+        return by_row, np.arange(len(series))
 
     @cached_property
     def expected(self) -> Expected:
@@ -77,19 +96,25 @@ def forget_stacks() -> None:
 
 
 def _stack(baselines: tuple[Baseline | None, ...], classes: int, confidence: float) -> Stack:
-    present = [baseline or _NONE for baseline in baselines]
+    present = tuple(baseline or _NONE for baseline in baselines)
     sample = joined(present)
+    reference = _reference(sample, present, classes, confidence)
+    usual = usuals([baseline.variation for baseline in present], len(reported(classes)))
+    complete, is_coarse = np.array([(one.complete, one.is_coarse) for one in present]).T
+    return Stack(sample, reference, usual, complete, is_coarse, present, confidence)
+
+
+def _reference(
+    sample: Sample, present: tuple[Baseline, ...], classes: int, confidence: float
+) -> Reference:
     independent = np.ones((len(Dispersion.__dataclass_fields__), len(reported(classes))))
     dispersions = [independent if b.dispersion is None else b.dispersion for b in present]
-    reference = prepare(
+    return prepare(
         tabulate(sample, len(present), classes),
         np.array([baseline.prevalence or np.nan for baseline in present]),
         Dispersion(*np.stack(dispersions, axis=1)),
         confidence,
     )
-    usual = usuals([baseline.variation for baseline in present], len(reported(classes)))
-    complete, is_coarse = np.array([(one.complete, one.is_coarse) for one in present]).T
-    return Stack(sample, reference, usual, complete, is_coarse)
 
 
 _small_stacks, _large_stacks = lru_cache(64)(_stack), lru_cache(8)(_stack)

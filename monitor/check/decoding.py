@@ -20,6 +20,7 @@ _WRONG_MAPPING = 0.2
 _ONLY_IN_PART = (
     "unknown_name",
     "bad_score",
+    "bad_threshold",
     "no_scale",
     "segment_overflow",
     "bad_version",

@@ -7,7 +7,8 @@ import numpy as np
 
 from monitor.baselines.attempts import ENOUGH
 from monitor.baselines.baseline import Baseline
-from monitor.baselines.registry import WHOLE, Given
+from monitor.baselines.eras import WHOLE
+from monitor.baselines.registry import Given
 from monitor.baselines.stack import stack
 from monitor.check.remarks import Remark, figure
 from monitor.check.trial import SampledModel, Trial

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.baselines.baseline import Baseline
-from monitor.baselines.registry import WHOLE, Given
+from monitor.baselines.eras import WHOLE
+from monitor.baselines.registry import Given
 from monitor.baselines.stack import stack
 from monitor.check.remarks import Remark, figure
 from monitor.config import Config

@@ -14,6 +14,7 @@ from monitor.cluster.shard import ShardHead, shard_head
 from monitor.counted import SUMMARY, Counted, summary_of
 from monitor.counts.bucket import Bucket
 from monitor.counts.changelog import Changelog
+from monitor.counts.served import Served
 from monitor.counts.store import CountStore
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluator import Evaluator
@@ -176,6 +177,8 @@ class Assembly:
             watermarks.expect(named.topic)
         missed = [entry for head in self.heads for entry in head.missed]
         self.counted.missed = Missed(self.store.span, missed)
+        carried = [entry for head in self.heads for entry in head.carried]
+        self.counted.carried = Served(self.config.step, carried)
         self.counted.backfills = sum(head.backfills for head in self.heads)
         self.counted.last_prediction.fill(NEVER)
         for head in self.heads:

@@ -20,7 +20,7 @@ _OWN_SETTINGS: dict[str, Any] = dict.fromkeys(
 _NOT_FOR_SHARDS = {
     *("kafka", "fields", "files", "registry", "defaults", "entries"),
     *("windows", "confidence", "false_alarms_per_year", "tolerance"),
-    *("baseline", "threshold", "threshold_since", "min_precision", "min_recall"),
+    *("baseline", "threshold", "thresholds", "threshold_since", "min_precision", "min_recall"),
     *("exclude", "labels", "capacity"),
 }
 """The keys, at the top and of a model, that bear only on decoding or on evaluation."""

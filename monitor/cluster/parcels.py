@@ -16,7 +16,7 @@ from monitor.sample.details import given, packed, unpacked
 from monitor.times import FOREVER, NEVER
 
 C = TypeVar("C", Predictions, Outcomes)
-_ROW_BYTES = 46
+_ROW_BYTES = 50
 """The widest row without its detail, and some room for the rest of a record."""
 
 
@@ -119,8 +119,11 @@ def _joined(empty: C, parts: Sequence[Mapping[str, memoryview]]) -> C:
 
 
 def _column(part: Mapping[str, memoryview], name: str, like: NDArray[Any]) -> memoryview | bytes:
-    """Format 1 had no versions."""
-    return part[name] if name in part else bytes(part["id"].nbytes // 8 * like.itemsize)
+    """Format 1 had no versions and no thresholds."""
+    if name in part:
+        return part[name]
+    nothing = np.nan if name == "threshold" else 0
+    return np.full(part["id"].nbytes // 8, nothing, _little(like).dtype).tobytes()
 
 
 def _details(part: Mapping[str, memoryview]) -> Details:

@@ -18,6 +18,7 @@ from monitor.cluster.parcels import Events, Losses, Tick, gather, unseal
 from monitor.cluster.topics import shuffle_topic
 from monitor.cluster.writer import Record
 from monitor.counts.changelog import Changelog
+from monitor.counts.served import Dumped, Served
 from monitor.decode.records import Records
 from monitor.events import Batch, Cases
 from monitor.ingest import Ingest
@@ -63,6 +64,7 @@ class ShardHead(msgspec.Struct):
     forgotten_before: int = NEVER
     missed: list[Entry] = []
     backfills: int = 0
+    carried: Dumped = []
 
 
 def shard_head(board: Board, shard: int) -> ShardHead:
@@ -202,6 +204,7 @@ class Shard:
             forgotten_before=join.forgotten_before,
             missed=counted.missed.dump(),
             backfills=counted.backfills,
+            carried=counted.carried.dump(),
         )
         if fine_since <= counted.clock:  # Or else the leader has yet to follow the clock back.
             counted.store.age(fine_since, dropped_before)
@@ -244,6 +247,7 @@ class Shard:
         self._counted.last_heard[: len(head.last_heard)] = head.last_heard
         self._counted.watermarks = Watermarks(self._counted.config, {"covered": head.covered})
         self._counted.missed = Missed(self._counted.store.span, head.missed)
+        self._counted.carried = Served(self._counted.config.step, head.carried)
         self._counted.backfills, self._ticked_at = head.backfills, head.ticked_at
         self._lost_records = Counter(head.lost_records)
         self._lost_outcomes = list(head.lost_outcomes)

@@ -80,6 +80,8 @@ class Fields(Section):
     """The predicted class."""
     score: Source = "score"
     """A number, or a vector with a score for each class."""
+    threshold: Source = "threshold"
+    """What the score was cut at, or is to be."""
     label: Source = "label"
     """A class, or a one-hot vector."""
     version: Source = "model_version"

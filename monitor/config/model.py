@@ -4,7 +4,14 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from monitor.config.alert_labels import AlertLabels
 from monitor.config.baseline import (
@@ -28,6 +35,7 @@ ClassName = Annotated[
     Field(min_length=1),
     WithJsonSchema({"type": ["string", "number", "boolean"]}),
 ]
+Value = Annotated[str, BeforeValidator(lambda value: _spelled(value))]
 
 
 class BySide(Section, Generic[T]):
@@ -35,6 +43,12 @@ class BySide(Section, Generic[T]):
 
     flagged: T
     unflagged: T
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, bool | float):
+        raise ValueError("put this name in quotes, or YAML reads it as a number or as yes or no")
+    return str(value).strip()
 
 
 def _both_sides(value: Any) -> Any:
@@ -75,8 +89,10 @@ class ModelConfig(Section):
     """What no outcome means: nothing, or the first class."""
     threshold: float | None = None
     """The serving threshold: a score at or above it is a flag."""
+    thresholds: dict[str, dict[Value, FiniteFloat]] = Field(default_factory=dict)
+    """Those that differ from it: under `version` or one field of `segments`, and then by value."""
     threshold_since: Time | None = None
-    """When the threshold took effect. Left out: when the daemon first starts with it."""
+    """When the threshold took effect. Left out: when the stream shows it."""
     min_precision: float | None = Field(None, gt=0, lt=1)
     """The floor below which someone should be woken."""
     min_recall: float | None = Field(None, gt=0, lt=1)
@@ -185,6 +201,19 @@ class ModelConfig(Section):
             )
         if self.multilabel and getattr(self.baseline, "prevalence", None):
             raise ValueError("one `baseline.prevalence` cannot stand for each name in `multilabel`")
+        return self
+
+    @model_validator(mode="after")
+    def _thresholds_apply(self) -> Self:
+        fields = self.thresholds.keys() - {"version"}
+        if unknown := fields - set(self.segments):
+            raise ValueError(f"`thresholds`: {min(unknown)!r} is not `version` or in `segments`")
+        if len(fields) > 1:
+            raise ValueError("`thresholds` takes one field of `segments`, as a case has one cut")
+        if fields and self.threshold is None:
+            raise ValueError("`thresholds` by segment needs a `threshold` for the other cases")
+        if self.thresholds and (self.decision_names or not self.binary):
+            raise ValueError("`thresholds` is for two classes and a single decision")
         return self
 
     @model_validator(mode="after")

@@ -19,6 +19,7 @@ from monitor.decode.ids import hash_ids, salted
 from monitor.decode.names import BLANK, UNKNOWN, Codes, Labels, Models, tally
 from monitor.decode.records import Holds
 from monitor.decode.select import Selection, Selector, unwrap
+from monitor.decode.thresholds import Thresholds
 from monitor.decode.timestamps import AMBIGUOUS_TIME, NO_TIME, TimeReader
 from monitor.decode.versions import Versions
 from monitor.events import ANY_MODEL, NO_ID, NO_LABEL, RETRACTED, Outcomes, Predictions
@@ -35,6 +36,8 @@ class _Common:
     unnamed: Mask
     """Whether the row names no model."""
     profile: Codes
+    carried: NDArray[np.float64] | None
+    """The threshold that each row has itself, if any has."""
 
     @property
     def labelled(self) -> Mask:
@@ -59,8 +62,9 @@ class Converter:
         """Give it the keys `prediction` and `label` to have their spellings counted."""
         self._details = Detailer(models.settings)
         self._versions = Versions(catalog)
+        self._thresholds = Thresholds(models)
         if holds == "outcomes":
-            unused = "prediction", "score", "output", "version", "shadow"
+            unused = "prediction", "score", "output", "version", "shadow", "threshold"
             self.selector = Selector(mapping, (), (), unused)
         else:
             self.selector = Selector(
@@ -89,7 +93,8 @@ class Converter:
         profile[unnamed] = max(0, self._models.profile(self._unnamed))
         label = self._labels.codes(rows.categories("label"))
         self._labels.resolve_vectors(label, rows, profile)
-        common = _Common(ids, ts, label, unnamed, profile)
+        carried = self._thresholds.carried(rows, profile)
+        common = _Common(ids, ts, label, unnamed, profile, carried)
 
         if self._holds == "outcomes":
             return self._no_predictions, self._outcomes(rows, common, rows.live)
@@ -131,8 +136,11 @@ class Converter:
 
         if self._raw_output:
             self._whole_floats(rows, common.profile, predicted, score)
-        threshold = self._models.thresholds(common.profile, common.ts)
+        threshold, own = self._thresholds.of(rows, common.profile, common.ts, common.carried)
         scored = ~np.isnan(score)
+        borrows = rows.live & ~stated & scored & ~own
+        off_scale = self._thresholds.off_scale(rows, common.profile, score, threshold, borrows)
+        rows.reject("other_scale", "score", off_scale)
         predicted = np.where(~stated & scored & ~np.isnan(threshold), score >= threshold, predicted)
         is_prediction = predicted != NO_LABEL
         if self._holds == "labelled":
@@ -226,6 +234,11 @@ class Converter:
         every = Predictions(
             *about, predicted, score, segments, label, version, shadow, echo=rows.echoes(chosen)
         )
+        if common.carried is not None:
+            cuts, _ = self._thresholds.of(rows, common.profile, common.ts, common.carried)
+            # Beside those of its model that carry one, an event has the config's.
+            tells = np.isin(model, model[chosen & ~np.isnan(common.carried)])
+            every.threshold[tells] = cuts[tells]
         if self._holds != "labelled":
             self._details.predictions(rows, every, common.profile, served)
         return every if chosen.all() else every[np.flatnonzero(chosen)]

@@ -77,7 +77,7 @@ def _name(value: Any) -> str:
     return text_of(unwrap(value)).strip().encode(errors="backslashreplace").decode()
 
 
-def _segment_value(value: Any) -> str:
+def segment_value(value: Any) -> str:
     return name if len(name := _name(value)) <= MAX_NAME else OTHER
 
 
@@ -106,7 +106,7 @@ class Models:
             row[[catalog.label_codes[name] for name in classes]] = range(len(classes))
         self.profiles = CodeMemo(self.profile).codes
         self.names = Memo(_name).each
-        self._values = Memo(_segment_value).each
+        self._values = Memo(segment_value).each
 
         self.segment_fields = list(dict.fromkeys(f for model in settings for f in model.segments))
         self._places = {

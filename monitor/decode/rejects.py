@@ -32,6 +32,8 @@ REASONS = {
     "no_prediction": "it has no prediction; see `fields.prediction`",
     "no_threshold": "it has a score but no prediction; if that number is the class, name it "
     "under `fields.prediction`, or else give a model of two classes a `threshold`",
+    "other_scale": "it has only a score, and its version's scores are on another scale than the "
+    "model's `threshold`; give the version its own under `thresholds.version`, or send one",
     "unknown_prediction": "its prediction is not one of the model's `classes`",
     "no_score": "it has no score, which its model's `decisions` are cuts of; see `fields.score`",
     "bad_names": "it is not a list of names, nor a yes or no for each name in `multilabel`",
@@ -40,6 +42,8 @@ REASONS = {
     "unknown_label": "its label is not one of the model's `classes`; see also `labels`",
     "no_horizon": "it is an outcome on its own, and no model it could be about has a `horizon`",
     "bad_score": "its score is not a number or one for each class, so only the score was dropped",
+    "bad_threshold": "its threshold is not a number, so only that was dropped; see "
+    "`fields.threshold`",
     "no_scale": "its score looks like a decimal in base64, and no schema gives its scale, so the "
     "score was dropped; see `scales`",
     "segment_overflow": "its segment value is past `limits.segment_values` or 200 characters, "

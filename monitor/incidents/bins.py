@@ -4,10 +4,11 @@ import numpy as np
 
 from monitor.bands import NO_SCORE, coarsen
 from monitor.baselines.baseline import Baseline
+from monitor.baselines.evidence import band_at
 from monitor.incidents.subject import Subject
 from monitor.outcomes.batch import Window
 from monitor.outcomes.observe import observe
-from monitor.stats.arrays import Floats, Ints, ratio, total_by
+from monitor.stats.arrays import Bools, Floats, Ints, ratio, total_by
 from monitor.stats.table import Sample
 from monitor.times import floor_to
 
@@ -20,7 +21,7 @@ class Bins:
     def __init__(self, subject: Subject, baseline: Baseline, *, coarse: bool) -> None:
         self._subject, self._baseline = subject, baseline
         self._coarse, sample = coarse or baseline.is_coarse, baseline.sample
-        own = sample[(sample.predicted != subject.class_) & (sample.band != NO_SCORE)]
+        own = sample[~self._flags(sample) & (sample.band != NO_SCORE)]
         below = np.bincount(self._bands(own), own.count, 1).cumsum()
         self._cuts = below.searchsorted(np.multiply(_QUANTILES * baseline.scored, below[-1]))
 
@@ -42,9 +43,17 @@ class Bins:
 
     def _count(self, sample: Sample, amounts: Floats, stretch: Ints, stretches: int) -> Floats:
         class_, by_score = self._subject.class_, self._cuts.searchsorted(self._bands(sample))
-        place = np.where(sample.predicted == class_, BINS - 1, by_score)
+        place = np.where(self._flags(sample), BINS - 1, by_score)
         label = np.where(sample.label < 0, 0, 1 + (sample.label == class_))
         return total_by((stretches, 3, BINS), (stretch, label, place), amounts)
+
+    def _flags(self, sample: Sample) -> Bools:
+        """With all that any threshold served would flag, so that none of them dates a change."""
+        flags: Bools = sample.predicted == self._subject.class_
+        if loose := self._baseline.loose:
+            low, high = (band_at(end, coarse=self._coarse) for end in loose)
+            flags |= (self._bands(sample) >= low) & (self._bands(sample) <= high)
+        return flags
 
     def _bands(self, sample: Sample) -> Ints:
         return coarsen(sample.band) if self._coarse else sample.band

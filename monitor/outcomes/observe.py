@@ -84,6 +84,7 @@ class Observed:
     notes: Notes
     pieces: Callable[[Detail], Iterator[tuple[Sample, Ints]]]
     """Weighted cells and their times, some rows at a time."""
+    windows: list[Window]
     believe: Callable[[Cells], tuple[Cells, Ints]]
     """Gives `cells` and `believed` for any part of a row's cases."""
 
@@ -169,7 +170,7 @@ def observe(
     bias, notes = (bias * trusted).max(1), _notes(found)
     unfair = (too_soon | found["expired"]).max(1)
     wrong = misdescribed.max(1)
-    return Observed(cells, label, bias, unfair, wrong, in_gaps, notes, pieces, believe)
+    return Observed(cells, label, bias, unfair, wrong, in_gaps, notes, pieces, windows, believe)
 
 
 def _notes(found: dict[str, Bools]) -> Notes:

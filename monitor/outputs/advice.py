@@ -24,6 +24,8 @@ def advice_lines(goal: Goal, advice: dict[str, Any]) -> Iterator[str]:
         yield f"  flags      {_flags(advice)}{was}"
         if current and current["threshold"] is not None:
             yield f"  threshold  {advice['threshold']:g}, in place of {current['threshold']:g}"
+        if current and current.get("serving"):
+            yield f"             {current['serving']}"
         if advice["prevalence"]:
             yield f"  prevalence {advice['prevalence']:.3g}"
         if "cost_per_prediction" in advice:

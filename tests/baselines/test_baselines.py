@@ -174,7 +174,9 @@ def test_the_time_of_a_threshold_change_can_be_put_right_afterwards():
     engine = fed(fed(new_engine(LEARNED), *[HEALTHY] * 4), HEALTHY, first=4, threshold=0.75)
     raised = LEARNED | {"threshold": 0.75}
     engine = restarted(engine, raised)
-    assert one(reported(engine))["verdict"] == "model_change"
+    assert one(reported(engine))["verdict"] == "stable"
+    engine = restarted(engine, raised | {"threshold_since": format_time(at(4.5))})
+    assert engine.snapshot().models["m"].eras[-1].start == at(4.5)
     engine = restarted(engine, raised | {"threshold_since": format_time(at(4))})
     assert one(reported(engine))["verdict"] == "stable"
 

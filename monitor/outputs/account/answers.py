@@ -79,6 +79,9 @@ class Account(Document):
     capacity: float | None
     """The flags a day that can be reviewed."""
     threshold: float | None
+    """The one that is served, if it is known and there is only one."""
+    serving: str = ""
+    """Says so where there are several, or where the config's is still awaited."""
     baseline_span: tuple[datetime, datetime] | None = None
     last_prediction: datetime | None = None
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from monitor.advice.goals import Goal
+from monitor.advice.serving import Serving
 from monitor.advice.watched import advise_model, with_floors
 from monitor.baselines.eras import clip
 from monitor.baselines.snapshot import Model, Snapshot
@@ -76,6 +77,9 @@ def account_of(report: Report, question: Question) -> Account:
         focus = focus.model_copy(update={"onset": incident.start})
 
     found: dict[str, Any] = {"threshold": settings.threshold}
+    if model:
+        serving = Serving.of(snapshot, model, min(point.clock, model.last_prediction + 1))
+        found |= {"threshold": serving.only(), "serving": serving.describe()}
     if model and focus:
         found |= _evidence(snapshot, model, focus, readings, question.span)
         found |= _advice(snapshot, blocks, focus, incidents)
@@ -186,9 +190,10 @@ def _evidence(
     batch = SeriesBatch(snapshot.history, settings, model.timing, series)
     cells = details.of_last_series(batch, batch.cells([window]))
     coarse = window.start < snapshot.history.fine_since or bool(focus.segment)
+    name = snapshot.segment_names[segment_of(model.series[place])]
     shown = details.shown_classes(batch, cells, focus)
     return {
-        "threshold": era.threshold,
+        "threshold": Serving.of(snapshot, model, from_datetime(focus.end)).only(name),
         "baseline_span": baseline and baseline.span and tuple(map(moment, baseline.span)),
         "trend": trend(snapshot, model, focus, span),
         "segments": ranked_segments(snapshot, model, era, focus, readings)

@@ -8,7 +8,8 @@ def move_threshold(advice: Advice | None, reading: Reading) -> str:
     if not (advice and advice.precision and advice.recall and advice.current):
         return "Another threshold would trade recall for precision; see `threshold FILE`."
     current = advice.current
-    was = "" if current.threshold is None else f" in place of {current.threshold:g}"
+    was = " for all cases" if current.serving else ""
+    was = was if current.threshold is None else f" in place of {current.threshold:g}"
     gives = (
         f"precision {bounded(advice.precision)} and recall {ratio(advice.recall.value)} "
         f"in place of {ratio(current.recall)}"

@@ -291,6 +291,8 @@ class Current(Document):
     """What the threshold that is served gives, reckoned as the advice is."""
 
     threshold: float | None
+    serving: str = ""
+    """Says so where there are several, or where the config's is still awaited."""
     precision: float | None
     recall: float
     flag_rate: float

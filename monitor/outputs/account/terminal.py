@@ -23,7 +23,9 @@ _MOST_SEGMENTS = _MOST_INCIDENTS = 5
 def account_lines(account: Account) -> Iterator[str]:
     status, story, reading = account.status, account.story, account.reading
     yield printable(f"{account.model}: {status.condition}")
-    yield from _wrapped(sentences(status.what, status.why, status.where), status.action)
+    yield from _wrapped(
+        sentences(status.what, status.why, status.where, account.serving), status.action
+    )
     yield from _wrapped(*account.since_then)
     for one in account.incidents[:_MOST_INCIDENTS]:
         span = f"{when(one.start)} to {when(one.end)}" if one.end else f"since {when(one.start)}"
