@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -180,3 +180,14 @@ class Cases(Columns):
     @property
     def served(self) -> Self:
         return self[~self.shadow] if self.shadow.any() else self
+
+
+@dataclass(frozen=True)
+class PairedCases(Cases):
+    """Served cases that a shadow scored too. `version` is the shadow's."""
+
+    shadow_predicted: NDArray[np.int16] = _LEFT_OUT
+    shadow_band: NDArray[np.uint16] = _LEFT_OUT
+
+
+SomeCases = TypeVar("SomeCases", bound=Cases)

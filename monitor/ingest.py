@@ -12,7 +12,7 @@ from monitor.counted import Counted, summary_of
 from monitor.counts.changelog import Changelog
 from monitor.counts.lateness import Lateness
 from monitor.counts.store import CountStore
-from monitor.events import ANY_MODEL, NO_LABEL, Batch, Cases, Outcomes, Predictions
+from monitor.events import ANY_MODEL, NO_LABEL, Batch, Outcomes, Predictions, SomeCases
 from monitor.join import Join
 from monitor.times import FOREVER, NEVER
 
@@ -43,6 +43,9 @@ class Ingest:
         counted.carried.add(predictions)
         if self.join.stragglers:
             counted.store.add(self._lateness.uncounted(self.join.stragglers))
+        if pairs := self.join.pairs:
+            pairs = self._kept(pairs[counted.catalog.binary.take(pairs.model)])
+            counted.store.add_pairs(self._lateness.marked(pairs))
         for events in self.join.expired:
             counted.missed.add(events[events.ts >= counted.clock - counted.config.history])
         earliest = min(predictions.ts.min(initial=FOREVER), outcomes.ts.min(initial=FOREVER))
@@ -97,7 +100,7 @@ class Ingest:
         for span in self.join.damage.unheard:
             self.counted.watermarks.lose(*span)
 
-    def _kept(self, cases: Cases) -> Cases:
+    def _kept(self, cases: SomeCases) -> SomeCases:
         """Counts past `history` may have been dropped, and then nothing can be taken from them."""
         since = self.counted.clock - self.counted.config.history
         if cases.ts.min(initial=FOREVER) >= since:

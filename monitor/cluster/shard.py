@@ -20,7 +20,7 @@ from monitor.cluster.writer import Record
 from monitor.counts.changelog import Changelog
 from monitor.counts.served import Dumped, Served
 from monitor.decode.records import Records
-from monitor.events import Batch, Cases
+from monitor.events import Batch, Cases, SomeCases
 from monitor.ingest import Ingest
 from monitor.join import Join
 from monitor.outcomes.missed import Entry, Missed
@@ -93,9 +93,11 @@ class _OpenJoin(Join):
             return cases
         if self.stragglers:
             self.stragglers = self._open(self.stragglers)
+        if self.pairs:
+            self.pairs = self._open(self.pairs)
         return self._open(cases)
 
-    def _open(self, cases: Cases) -> Cases:
+    def _open(self, cases: SomeCases) -> SomeCases:
         is_open = cases.ts >= self.final_before
         return cases if is_open.all() else cases[is_open]
 

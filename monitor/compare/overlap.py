@@ -1,4 +1,4 @@
-"""Reads two served versions' counts for the hours in which both ran."""
+"""Reads two versions' counts for the hours in which both ran."""
 
 from dataclasses import replace
 
@@ -16,26 +16,32 @@ _SURE = 4
 
 
 def side_by_side(
-    snapshot: Snapshot, batch: SeriesBatch, pair: tuple[int, int], start: int, end: int
+    snapshot: Snapshot,
+    batch: SeriesBatch,
+    pair: tuple[int, int],
+    start: int,
+    end: int,
+    *,
+    unnamed: bool,
 ) -> tuple[Window, list[Cells]] | None:
-    """`batch` is of the whole model, whose series in the `pair` is the traffic without a version.
+    """`batch` is of the whole model, whose series in the `pair` is its `unnamed` traffic, or all.
 
     Where the versions' shares moved they may have had different parts of an hour, so such an hour
     comes by the step.
     """
     history, whole = snapshot.history, int(batch.series[0])
-    names = enumerate(snapshot.segment_names if whole in pair else ())
+    names = enumerate(snapshot.segment_names if unnamed and whole in pair else ())
     series = np.unique([*pair, *(whole + code for code, (field, _) in names if field == VERSION)])
 
     def apart(cells: Cells) -> list[Cells]:
         own = series[cells.row]
         return [
-            _net(cells, np.where(own == one, 1, -1)) if one == whole else cells[own == one]
+            _net(cells, np.where(own == one, 1, -1))
+            if unnamed and one == whole
+            else cells[own == one]
             for one in pair
         ]
 
-    if start >= end:
-        return None
     span, counted = history.span, apart(history.cells(series, start, end, banded=False))
     both = Cells.concat([replace(one, row=0 * one.row + n) for n, one in enumerate(counted)])
     begins, place = np.unique(both.ts, return_inverse=True)

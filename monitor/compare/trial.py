@@ -71,12 +71,12 @@ def split(incumbent: Arm, candidate: Arm, terms: Terms) -> Comparison:
     return _by_class(facts, [both[rows] for rows in own], weights, terms)
 
 
-def paired(incumbent: Arm, candidate: Arm, terms: Terms) -> Comparison:
-    """Of versions that have the same cells."""
+def paired(served: Arm, other: Arm, terms: Terms, *, reverse: bool = False) -> Comparison:
+    """Of versions that have the same cells. The other is the candidate, unless `reverse`."""
     # Which cases get an outcome may depend on what either version said.
-    agreed = incumbent.predicted == candidate.predicted
-    weighted, square, kept = _weigh(incumbent, 2 * incumbent.predicted + agreed, terms)
-    arms = [incumbent[kept], candidate[kept]]
+    agreed = served.predicted == other.predicted
+    weighted, square, kept = _weigh(served, 2 * served.predicted + agreed, terms)
+    arms = [served[kept], other[kept]][:: -1 if reverse else 1]
     facts = replace(_facts(arms[0], *arms), paired=True)
     weights = weighted[kept], square[kept], np.ones(kept.sum())
     return _by_class(facts, arms, [weights, weights], terms)

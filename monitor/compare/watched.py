@@ -1,6 +1,7 @@
 """Compares two versions of a watched model, from its counts."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,15 +10,22 @@ from monitor.baselines.eras import era_at
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.compare.comparison import Comparison
 from monitor.compare.overlap import side_by_side
+from monitor.compare.shadowed import compare_pairs, hours_with_nearly_all, pairs_with
 from monitor.compare.trial import Arm, Terms, in_strata, split
 from monitor.counts.cells import Cells, model_of, segment_of, series_of
 from monitor.events import SHADOW
 from monitor.outcomes.batch import SeriesBatch, Window
 from monitor.outcomes.observe import Observed, observe
+from monitor.outcomes.regimes import NEARLY_ALL
 from monitor.outcomes.watermarks import View
 from monitor.times import ceil_to
 
+C = TypeVar("C", bound=Cells)
 APART = "The two versions have not run at the same time, and other times differ by themselves."
+_UNPAIRED = (
+    "The two have no cases in common by id. Without those, a shadow is compared only in hours in "
+    "which it scored all the traffic and every case has an outcome."
+)
 
 
 def compare(
@@ -30,7 +38,8 @@ def compare(
     view: View = "settled",
     error_rate: float | None = None,
 ) -> Comparison:
-    """The versions are series. That of the whole model stands for the traffic that names none.
+    """The versions are series. That of the whole model stands for the traffic that names none, or
+    against a shadow for whatever was served.
 
     The bounds hold over all calls with one `start` and a growing `end`, but for `error_rate`,
     which is by default what `confidence` leaves.
@@ -41,38 +50,88 @@ def compare(
     start = max(start, *history.begins[:1], era_at(model.eras, end - 1).classes_since)
     start = ceil_to(start, history.span if start < history.fine_since else history.step)
     end = min(end, model.timing.end(view))
-    if SHADOW in (snapshot.segment_names[segment_of(one)][0] for one in (incumbent, candidate)):
-        return Comparison(notes=("A shadow is compared on the cases that both versions scored.",))
-    cells = side_by_side(snapshot, batch, (incumbent, candidate), start, end)
-    if not cells:
-        return Comparison(notes=(APART,))
-    window, versions = cells
+    if start >= end:
+        return Comparison(notes=("No prediction of that time has settled.",))
+    asked = _Asked(snapshot, model, batch, view, error_rate or 1 - snapshot.config.confidence)
+    pair = incumbent, candidate
+    shadows = [one for one in pair if snapshot.segment_names[segment_of(one)][0] == SHADOW]
+    if len(shadows) == 1:
+        served = incumbent if shadows[0] == candidate else candidate
+        if found := asked.on_same_cases(served, shadows[0], start, end, served == candidate):
+            return found
+    return asked.on_same_hours(pair, shadows, start, end)
 
-    era = era_at(model.eras, window.end - 1)
-    usual = model.baselines[era][0] if model.series[0] == whole[0] else None
-    expected = snapshot.stack([_alone(model)], era).expected if usual else None
-    # How outcomes arrive is a matter of the feed, which the whole model shows best.
-    observed = observe(batch, view, [window], expected)
-    bursts = usual.dispersion[-1].max() if usual and usual.dispersion is not None else 1
-    rate = error_rate or 1 - snapshot.config.confidence
-    terms = Terms(settings.classes, snapshot.config.tolerance, rate, float(bursts))
-    arms = [_arm(cells, observed, batch, window) for cells in versions]
-    found = split(*in_strata(arms[0], arms[1], history.span), terms)
-    notes = tuple(text for _, text in observed.notes.get(0, ()))
+
+@dataclass(frozen=True)
+class _Asked:
+    snapshot: Snapshot
+    model: Model
+    batch: SeriesBatch
+    """Of the whole model, which shows best how outcomes arrive."""
+    view: View
+    error_rate: float
+
+    def on_same_cases(
+        self, served: int, shadow: int, start: int, end: int, shadow_first: bool
+    ) -> Comparison | None:
+        history = self.batch.history
+        if not len(pairs := pairs_with(self.batch, served, shadow, start, end)):
+            return None
+        start, end = int(pairs.ts.min()), min(end, ceil_to(int(pairs.ts.max()) + 1, history.span))
+        window = Window(end - start, start, end)
+        observed, terms = self._observe(window)
+        pairs, coarse = self._included(pairs, window), start < history.fine_since
+        _, believed = observed.believe(pairs)
+        found = compare_pairs(pairs, believed, terms, coarse=coarse, shadow_first=shadow_first)
+        return _completed(found, observed, window)
+
+    def on_same_hours(
+        self, pair: tuple[int, int], shadows: list[int], start: int, end: int
+    ) -> Comparison:
+        history, whole = self.batch.history, int(self.batch.series[0])
+        read = side_by_side(self.snapshot, self.batch, pair, start, end, unnamed=not shadows)
+        if not read:
+            return Comparison(notes=(APART,))
+        window, versions = read
+        for shadow in shadows:
+            hours = hours_with_nearly_all(history, whole, shadow, start, end)
+            versions = [one[np.isin(one.ts - one.ts % history.span, hours)] for one in versions]
+        observed, terms = self._observe(window)
+        old, new = (self._arm(cells, observed, window) for cells in versions)
+        if shadows and not all(map(_answered, versions)):
+            return Comparison(notes=(_UNPAIRED,))
+        return _completed(split(*in_strata(old, new, history.span), terms), observed, window)
+
+    def _observe(self, window: Window) -> tuple[Observed, Terms]:
+        model, config = self.model, self.snapshot.config
+        era = era_at(model.eras, window.end - 1)
+        usual = model.baselines[era][0] if model.series[0] == self.batch.series[0] else None
+        alone = replace(model, series=model.series[:1], baselines={era: (usual,)})
+        expected = self.snapshot.stack([alone], era).expected if usual else None
+        bursts = usual.dispersion[-1].max() if usual and usual.dispersion is not None else 1
+        terms = Terms(self.batch.settings.classes, config.tolerance, self.error_rate, float(bursts))
+        return observe(self.batch, self.view, [window], expected), terms
+
+    def _included(self, cells: C, window: Window) -> C:
+        kept = cells.count > 0
+        for span in self.batch.settings.exclude:
+            kept &= (cells.ts + self.batch.stretch(window) <= span.start) | (cells.ts >= span.end)
+        return replace(cells, row=0 * cells.row)[kept]
+
+    def _arm(self, cells: Cells, observed: Observed, window: Window) -> Arm:
+        cells, label = observed.believe(self._included(cells, window))
+        band = coarsen(cells.band) if window.start < self.batch.history.fine_since else cells.band
+        return Arm(cells.ts, cells.predicted, band, label, cells.count)
+
+
+def _answered(cells: Cells) -> bool:
+    """Silence is read by what was served, which a shadow's own counts do not know."""
+    size = cells.count.sum()
+    return bool(size and cells.count @ (cells.label >= 0) >= NEARLY_ALL * size)
+
+
+def _completed(found: Comparison, observed: Observed, window: Window) -> Comparison:
+    notes = tuple(text for _, text in observed.notes.get(0, ())) + found.notes
     if not found.together:
         return replace(found, notes=notes or (APART,))
-    return replace(found, start=max(found.start, start), end=window.end, notes=notes + found.notes)
-
-
-def _arm(cells: Cells, observed: Observed, batch: SeriesBatch, window: Window) -> Arm:
-    kept = cells.count > 0
-    for span in batch.settings.exclude:
-        kept &= (cells.ts + batch.stretch(window) <= span.start) | (cells.ts >= span.end)
-    cells, label = observed.believe(replace(cells, row=0 * cells.row)[kept])
-    band = coarsen(cells.band) if window.start < batch.history.fine_since else cells.band
-    return Arm(cells.ts, cells.predicted, band, label, cells.count)
-
-
-def _alone(model: Model) -> Model:
-    baselines = {era: all_[:1] for era, all_ in model.baselines.items()}
-    return replace(model, series=model.series[:1], baselines=baselines)
+    return replace(found, start=max(found.start, window.start), end=window.end, notes=notes)

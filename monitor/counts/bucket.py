@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.bands import coarsen
-from monitor.counts.cells import BAND, DELAYS, LABEL, PREDICTED, SEGMENT, SLOT, Ints, Keys
+from monitor.counts.cells import BAND, DELAYS, LABEL, PAIRS, PREDICTED, SEGMENT, SLOT, Ints, Keys
 from monitor.events import SLOW
 
 
@@ -84,13 +84,13 @@ class Bucket:
     @cached_property
     def unbanded(self) -> "Bucket":
         """The cases, summed over their score bands."""
-        cases = self._where(SEGMENT.get(self.keys) != DELAYS)
+        cases = self._where(SEGMENT.get(self.keys) < PAIRS)
         return Bucket.of(BAND.clear(cases.keys), cases.counts)
 
     @cached_property
     def by_score(self) -> "Bucket":
         """The cases by score band, and by whether they have a label but not by which."""
-        cases = self._where(SEGMENT.get(self.keys) != DELAYS)
+        cases = self._where(SEGMENT.get(self.keys) < PAIRS)
         return Bucket._of_sorted(LABEL.cap(cases.keys, 1), cases.counts)
 
     @cached_property
@@ -106,9 +106,12 @@ class Bucket:
 
     def coarse(self) -> "Bucket":
         """Summed over its steps and over neighbouring score bands."""
-        keys = self.whole.keys
+        keys, segment = self.whole.keys, SEGMENT.get(self.whole.keys)
         merged = BAND.clear(keys) | BAND.put(coarsen(BAND.get(keys)))
-        return Bucket.of(np.where(SEGMENT.get(keys) == DELAYS, keys, merged), self.whole.counts)
+        pairs = np.flatnonzero((segment >= PAIRS) & (segment != DELAYS))
+        shadows = coarsen(PREDICTED.get(merged[pairs]))
+        merged[pairs] = PREDICTED.clear(merged[pairs]) | PREDICTED.put(shadows)
+        return Bucket.of(np.where(segment == DELAYS, keys, merged), self.whole.counts)
 
     def between(self, limits: Keys) -> "Bucket":
         start, stop = self.keys.searchsorted(limits).tolist()

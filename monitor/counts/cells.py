@@ -44,6 +44,8 @@ SERIES = Bits(36, 28)
 
 DELAYS = 2**SEGMENT.width - 1
 """The segment under which a model's outcomes are counted by delay instead of by score."""
+PAIRS = 0xF000
+"""From this segment on, a model's shadows are counted beside what was served. See `pairs.py`."""
 
 
 def series_of(model: Any, segment: Any = NO_SEGMENT) -> Any:

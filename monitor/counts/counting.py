@@ -10,12 +10,12 @@ from monitor.bands import coarsen
 from monitor.counts.bucket import Bucket
 from monitor.counts.cells import BAND, DELAYS, LABEL, MODEL, PREDICTED, SEGMENT, SLOT, Bits
 from monitor.counts.delays import delay_band
-from monitor.events import NO_LABEL, NO_SEGMENT, SLOW, UNCOUNTED, Cases
+from monitor.events import NO_LABEL, NO_SEGMENT, SLOW, UNCOUNTED, Cases, SomeCases
 
 Fields = dict[Bits, NDArray[Any]]
 
 
-def by_bucket(cases: Cases, span: int) -> Iterator[tuple[int, Cases]]:
+def by_bucket(cases: SomeCases, span: int) -> Iterator[tuple[int, SomeCases]]:
     first = int(cases.ts.min()) // span
     if cases.ts.max() // span == first:
         yield first * span, cases

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.catalog import Catalog
-from monitor.events import SLOW, UNCOUNTED, Cases
+from monitor.events import SLOW, UNCOUNTED, Cases, SomeCases
 from monitor.times import FOREVER
 
 
@@ -13,7 +13,7 @@ class Lateness:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def marked(self, cases: Cases) -> Cases:
+    def marked(self, cases: SomeCases) -> SomeCases:
         """An outcome after the flags' own `settle` is a chargeback rather than a review."""
         review_time = self._catalog.review_time
         if review_time.min() == FOREVER:

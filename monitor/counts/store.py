@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from monitor.counts.bucket import EMPTY, Bucket
-from monitor.counts.cells import DELAYS, LABEL, MODEL, SEGMENT, SERIES, segment_of, series_of
+from monitor.counts.cells import DELAYS, LABEL, MODEL, PAIRS, SEGMENT, SERIES, segment_of, series_of
 from monitor.counts.counting import by_bucket, count
 from monitor.counts.history import History, bucket_span
-from monitor.events import SLOW, Cases
+from monitor.counts.pairs import count_pairs
+from monitor.events import SLOW, Cases, PairedCases
 from monitor.indexing import changes
 from monitor.times import FOREVER, NEVER
 
@@ -49,6 +50,11 @@ class CountStore:
         # Folding costs a pass over each bucket touched.
         if self._unfolded_cells >= _FOLD_AT:
             self._fold()
+
+    def add_pairs(self, pairs: PairedCases) -> None:
+        for begin, some in by_bucket(pairs, self.span) if len(pairs) else ():
+            self._unfolded[begin].append(part := count_pairs(some, begin, self._step))
+            self._unfolded_cells += len(part)
 
     def history(self) -> History:
         self._fold()
@@ -129,7 +135,7 @@ class CountStore:
         first = np.flatnonzero(changes(series))
         starts = begin + np.minimum.reduceat(bucket.slots, first).astype(np.int64) * self._step
         for one, start in zip(series[first].tolist(), starts.tolist(), strict=True):
-            if segment_of(one) != DELAYS and start < self.first_seen.get(one, FOREVER):
+            if segment_of(one) < PAIRS and start < self.first_seen.get(one, FOREVER):
                 self.first_seen[one] = start
             if segment_of(one) != DELAYS and begin >= self.last_seen.get(one, NEVER):
                 self.last_seen[one] = begin + self.span

@@ -13,7 +13,16 @@ import numpy as np
 
 from monitor.catalog import Catalog
 from monitor.errors import MonitorError
-from monitor.events import NO_ID, NO_LABEL, Batch, Cases, Expired, Outcomes, Predictions
+from monitor.events import (
+    NO_ID,
+    NO_LABEL,
+    Batch,
+    Cases,
+    Expired,
+    Outcomes,
+    PairedCases,
+    Predictions,
+)
 from monitor.join import facts
 from monitor.join.accounts import Accounts
 from monitor.join.damage import Damage
@@ -21,6 +30,7 @@ from monitor.join.facts import OUTCOME, REPEAT, Ids, Index, Mask, Rows, concat, 
 from monitor.join.folder import Folder
 from monitor.join.match import UNANSWERED, Pairs, answer, cases
 from monitor.join.repeats import judge_outcomes, judge_predictions, outvoted
+from monitor.join.shadows import paired_cases
 from monitor.join.store import Store, files_of
 from monitor.join.terms import Terms
 from monitor.times import NEVER
@@ -42,6 +52,8 @@ class Join:
         self._broken = False
         self.stragglers: Cases | None = None
         """Outcomes of the last batch that would have been the first, had they come in time."""
+        self.pairs: PairedCases | None = None
+        """The last batch's changes to the cases that a shadow scored too."""
         self._clock: int = stored.get("clock", NEVER)
         self.terms = Terms(catalog, stored.get("terms"))
         self._accounts = Accounts(self.terms, limits.waiting_outcomes, stored.get("accounts", {}))
@@ -93,7 +105,7 @@ class Join:
         """The changes to the counts. `clock` is the engine's clock before this batch."""
         self.terms.follow()
         self._advance(clock)
-        self.stragglers, self._accounts.expired = None, []
+        self.stragglers, self.pairs, self._accounts.expired = None, None, []
         arrived = max(self._clock, batch.written_at)
         predictions = facts.prediction_rows(batch.predictions, self._kind)
         on_time = self.terms.admit(predictions, self._clock, arrived)
@@ -213,6 +225,8 @@ class Join:
             fresh |= self._hold_longer(outcomes, predictions, pairs, counted)
             self._outcomes.add(keep(outcomes, fresh))
 
+        if predictions["shadow"].any():
+            self.pairs = paired_cases(p_ids, predictions, is_open, (was, old), (now, new), terms)
         moved = is_open & ((was != now) | (old != new))
         out, into = np.flatnonzero(moved & was), np.flatnonzero(moved & now)
         return cases(

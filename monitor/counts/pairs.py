@@ -1,0 +1,80 @@
+"""Joint counts of what was served and what a shadow said, for models of two classes.
+
+They lie in the buckets with all other counts, under segments from PAIRS on. BAND is the served
+score's and PREDICTED holds the shadow's, and LABEL holds all the rest.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.counts.bucket import Bucket
+from monitor.counts.cells import (
+    BAND,
+    LABEL,
+    MODEL,
+    PAIRS,
+    PREDICTED,
+    SEGMENT,
+    SERIES,
+    SLOT,
+    Bits,
+    Cells,
+    Ints,
+    model_of,
+    segment_of,
+    series_of,
+)
+from monitor.counts.history import History
+from monitor.events import SLOW, PairedCases
+
+_STEPS = 10
+"""Two scores make many cells, so they are kept for this many steps together."""
+_LABEL, _SLOW, _SERVED, _SHADOW, _CODE = (
+    Bits(LABEL.shift + shift, width) for shift, width in ((0, 2), (2, 1), (3, 1), (4, 1), (5, 4))
+)
+"""The last has the low bits of the shadow's code. The segment has the others."""
+
+
+@dataclass(frozen=True)
+class PairedCells(Cells):
+    """`predicted` and `band` are what was served."""
+
+    shadow_predicted: Ints
+    shadow_band: Ints
+
+
+def count_pairs(pairs: PairedCases, begin: int, step: int) -> Bucket:
+    slow = pairs.label >= SLOW
+    label = pairs.label - slow * SLOW
+    fields = {
+        MODEL: pairs.model,
+        SEGMENT: PAIRS + (pairs.version >> _CODE.width),
+        _CODE: pairs.version % 2**_CODE.width,
+        _SERVED: pairs.predicted,
+        BAND: pairs.band,
+        _SHADOW: pairs.shadow_predicted,
+        PREDICTED: pairs.shadow_band,
+        _LABEL: label + 1,
+        _SLOW: slow,
+        SLOT: (pairs.ts - begin) // (step * _STEPS) * _STEPS,
+    }
+    keys = np.bitwise_or.reduce([bits.put(column) for bits, column in fields.items()])
+    return Bucket.of(keys, pairs.weight)
+
+
+def paired_cells(history: History, shadow: int, start: int, end: int) -> PairedCells:
+    """Of the shadow's series, in the blocks of steps that lie wholly within the span."""
+    high, low = divmod(segment_of(shadow), 2**_CODE.width)
+    limits = SERIES.put(series_of(model_of(shadow), PAIRS + high) + np.arange(2))
+    begins = [begin for begin in history.begins if start - history.span < begin < end]
+    parts = [history.buckets[begin].between(limits) for begin in begins]
+    keys = np.concatenate([np.empty(0, np.uint64), *(part.keys for part in parts)])
+    count = np.concatenate([[], *(part.counts for part in parts)], dtype=np.float64)
+    begin = np.repeat(np.array(begins, np.int64), [len(part) for part in parts])
+    ts = begin + SLOT.get(keys) * history.step
+    width = np.where(begin < history.fine_since, history.span, _STEPS * history.step)
+    inside = (ts >= start) & (np.minimum(ts + width, begin + history.span) <= end)
+    served = _SERVED.get(keys), BAND.get(keys), _LABEL.get(keys) - 1, count, _SLOW.get(keys) > 0
+    cells = PairedCells(0 * ts, ts, *served, _SHADOW.get(keys), PREDICTED.get(keys))
+    return cells[inside & (_CODE.get(keys) == low)]

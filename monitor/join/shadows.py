@@ -1,0 +1,44 @@
+"""Sets each shadow's prediction beside the one that was served for the same id."""
+
+import numpy as np
+
+from monitor.events import PairedCases
+from monitor.join.facts import Index, Mask, Rows, Times, spans
+from monitor.join.match import cases
+from monitor.join.repeats import model_keys
+from monitor.join.terms import Terms
+
+State = tuple[Mask, Times]
+"""By prediction: whether it counts, and its answer."""
+
+
+def paired_cases(
+    ids: Index, rows: Rows, is_open: Mask, before: State, after: State, terms: Terms
+) -> PairedCases:
+    """The changes to the pairs. A pair has the served prediction's time and outcome."""
+    served, shadow = _partners(ids, rows, terms)
+    was, now = (counts[served] & counts[shadow] for counts, _ in (before, after))
+    moved = is_open[served] & ((was != now) | (before[1][served] != after[1][served]))
+    out, into = np.flatnonzero(moved & was), np.flatnonzero(moved & now)
+    both = np.concatenate([out, into])
+    answers = np.concatenate([before[1][served[out]], after[1][served[into]]])
+    own = cases(rows.take(served[both]), answers, np.repeat([-1, 1], [len(out), len(into)]))
+    other = rows.take(shadow[both])
+    return PairedCases(
+        **vars(own) | {"version": other["version"].copy()},
+        shadow_predicted=other["predicted"].copy(),
+        shadow_band=other["band"].copy(),
+    )
+
+
+def _partners(ids: Index, rows: Rows, terms: Terms) -> tuple[Index, Index]:
+    """Cases under a reused id are over a life apart, so at most one is within half of that."""
+    served, shadows = np.flatnonzero(~rows["shadow"]), np.flatnonzero(rows["shadow"])
+    # Complex numbers sort by their real part, then their imaginary one.
+    places = model_keys(ids, rows) + 1j * rows["ts"]
+    served = served[np.argsort(places[served])]
+    reach = 1j * (terms.life(rows)[shadows] // 2)
+    starts = np.searchsorted(places[served], places[shadows] - reach)
+    ends = np.searchsorted(places[served], places[shadows] + reach, side="right")
+    shadow, at = spans(starts, ends - starts)
+    return served[at], shadows[shadow]
