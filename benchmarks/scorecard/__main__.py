@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.scorecard import budget, causes, coverage, label_free, real_data, where
+from benchmarks.scorecard import budget, causes, coverage, label_free, real_data, versions, where
 from benchmarks.scorecard.real_traffic import report as real_traffic
 
 
@@ -16,6 +16,7 @@ def main():
         "causes": causes.main,
         "label-free": label_free.main,
         "where": lambda: where.main(data and data / "streams"),
+        "versions": lambda: versions.main(data and data / "streams"),
         "real-data": lambda: real_data.main(data) if data else print("\nreal-data needs --data"),
         "real-traffic": lambda: (
             real_traffic.main(data / "streams") if data else print("\nreal-traffic needs --data")

@@ -39,9 +39,10 @@ def threshold(
     """Advise a threshold, from a FILE of scored, labelled cases.
 
     With --model and no FILE, ask a running daemon, which knows today's prevalence. Without a
-    goal it aims for the model's floors.
+    goal it aims for the model's floors. It exits with 3 if the goal is out of reach.
     """
     import json
+    import sys
 
     from pydantic import ValidationError
 
@@ -74,3 +75,6 @@ def threshold(
     else:
         raise click.UsageError("give either FILE (and --confirm), or --model (and --url)")
     click.echo(json.dumps(advice) if as_json else "\n".join(advice_lines(goal, advice)))
+    # The cheapest threshold is no target, even where flagging nothing is cheaper still.
+    if advice.get("met") is False and "cost_per_prediction" not in advice:
+        sys.exit(3)

@@ -137,5 +137,5 @@ class CountStore:
         for one, start in zip(series[first].tolist(), starts.tolist(), strict=True):
             if segment_of(one) < PAIRS and start < self.first_seen.get(one, FOREVER):
                 self.first_seen[one] = start
-            if segment_of(one) != DELAYS and begin >= self.last_seen.get(one, NEVER):
+            if segment_of(one) < PAIRS and begin >= self.last_seen.get(one, NEVER):
                 self.last_seen[one] = begin + self.span

@@ -48,6 +48,8 @@ def stream(seed, hours):
         ts, key = START + n * HOUR // 40, rng.getrandbits(63)
         made = P(key, ts, 0, rng.randrange(2), round(rng.random(), 1), rng.choice("ab"))
         arrive(made._replace(id=0, label=1) if n % 7 == 0 else made)
+        if n % 3 == 0:
+            arrive(made._replace(ts=ts + (n % 50 - 25) * MINUTE, version="next", shadow=True))
         if n % 5 == 0:
             arrive(made._replace(ts=ts + rng.randrange(HOUR)))
         for _ in range(rng.randrange(3)):

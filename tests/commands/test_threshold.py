@@ -45,7 +45,7 @@ def test_a_second_file_confirms(file, tmp_path):
 
 
 def test_an_unreachable_target_says_so_and_gives_the_best(file):
-    said = command("threshold", file, "--precision", 0.9999).stdout
+    said = command("threshold", file, "--precision", 0.9999, code=3).stdout
     assert said.startswith("No threshold surely reaches") and "recall" in said
 
 

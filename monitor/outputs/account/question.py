@@ -1,7 +1,7 @@
 """What can be asked about a model, and the ways in which there is no answer."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -10,6 +10,7 @@ from monitor.errors import InputError, MonitorError
 from monitor.outcomes.watermarks import View
 from monitor.outputs.account.schema import OfSeries
 from monitor.report import Condition
+from monitor.times import FOREVER, NEVER
 
 Asked = TypeVar("Asked", bound=BaseModel)
 _FAULTS = {
@@ -78,6 +79,21 @@ class Question(Moment):
     @property
     def series(self) -> tuple[str, str]:
         return OfSeries(segment=self.segment, version=self.version, shadow=bool(self.shadow)).series
+
+
+class Versions(Moment):
+    """Two of a model's, to be compared on the predictions from `since` up to `at`."""
+
+    name: str = ""
+    incumbent: str | None = None
+    candidate: str | None = None
+    shadow: bool | None = None
+    since: Time | None = None
+    view: Literal["settled", "early"] = "settled"
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return NEVER if self.since is None else self.since, FOREVER if self.at is None else self.at
 
 
 class Selection(BaseModel):

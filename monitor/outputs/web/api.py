@@ -15,7 +15,8 @@ from monitor.outputs.account import answers, schema
 from monitor.outputs.account.build import account_of
 from monitor.outputs.account.moment import documents, narrowed, readings_at, snapshot_of
 from monitor.outputs.account.overview import overview_of
-from monitor.outputs.account.question import BadQuestion, Moment, Named, Question, parse
+from monitor.outputs.account.question import BadQuestion, Moment, Named, Question, Versions, parse
+from monitor.outputs.comparison.document import VersionComparison, comparison_of
 from monitor.outputs.incidents.accounts import Filter, Identified, list_incidents, look_up
 from monitor.outputs.incidents.schema import IncidentAccount, IncidentList
 from monitor.outputs.web.desk import Desk, status_of
@@ -29,6 +30,7 @@ _DOCUMENTS = (
     schema.Failure,
     IncidentList,
     IncidentAccount,
+    VersionComparison,
 )
 
 
@@ -61,6 +63,11 @@ def api(desk: Desk) -> Blueprint:
         name = parse(Named, {"name": wanted.pop("name", "")}).name
         class_ = wanted.pop("class", "")
         return _json(desk.answer(_advice, name, class_, parse(Goal, wanted)))
+
+    @routes.get("/compare")
+    def compare() -> Response:
+        parse(Named, {"name": request.args.get("name", "")})
+        return _json(desk.answer(comparison_of, parse(Versions, request.args)).to_json())
 
     @routes.get("/baseline")
     def baseline() -> Response:

@@ -8,6 +8,7 @@ from monitor.errors import MonitorError
 from monitor.outputs.account.build import account_of
 from monitor.outputs.account.overview import overview_of
 from monitor.outputs.account.question import NotNow, Question, Selection, parse_known
+from monitor.outputs.comparison.document import latest_comparison
 from monitor.outputs.incidents.accounts import Filter, Identified, list_incidents, look_up
 from monitor.outputs.web.address import Address
 from monitor.outputs.web.desk import Desk, status_of
@@ -36,7 +37,9 @@ def pages(desk: Desk) -> Blueprint:
     def model() -> str:
         question = parse_known(Question, request.args)
         account = desk.answer(account_of, question)
-        return render("model.html", account=account, address=Address(account, question))
+        comparison = desk.answer(latest_comparison, question.name, question.at)
+        address = Address(account, question)
+        return render("model.html", account=account, address=address, comparison=comparison)
 
     @routes.get("/incidents")
     def incidents() -> str:

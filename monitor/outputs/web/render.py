@@ -14,6 +14,7 @@ from monitor.errors import MonitorError
 from monitor.outputs.account import words
 from monitor.outputs.account.answers import CONDITIONS
 from monitor.outputs.account.remedy import against_targets
+from monitor.outputs.comparison import terminal as comparison
 from monitor.outputs.incidents.causes import cause_name
 from monitor.outputs.incidents.config_lines import PURPOSES
 from monitor.outputs.incidents.figures import figure_rows
@@ -86,6 +87,7 @@ _environment.globals.update(
     purposes=PURPOSES,
     charts=charts,
     courses=courses,
+    compared=comparison,
     words=words,
 )
 _environment.filters.update(

@@ -1,0 +1,98 @@
+"""`compare`: whether a new version is better or worse than the one that it replaces."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from monitor.outputs.account.question import Versions
+    from monitor.outputs.comparison.document import VersionComparison
+
+_FILE = click.Path(path_type=Path)
+_ROLES = "incumbent", "candidate"
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=_FILE)
+@click.option("--model", "name", help="The model; without FILES, the one to ask the daemon about.")
+@click.option("--candidate", help="A version, or a column of scores.  [default: the newest]")
+@click.option("--incumbent", help="Likewise.  [default: what served most beside the candidate]")
+@click.option("--candidate-threshold", type=float, help="For a column of scores.")
+@click.option("--incumbent-threshold", type=float)
+@click.option("--candidate-prediction", metavar="COLUMN", help="In place of a threshold.")
+@click.option("--incumbent-prediction", metavar="COLUMN")
+@click.option("--shadow/--served", default=None, help="For a candidate that has been both.")
+@click.option("--since", metavar="TIME", help="Leave out earlier predictions.")
+@click.option("--at", metavar="TIME", help="Leave out later ones.")
+@click.option("--view", type=click.Choice(["settled", "early"]), default="settled")
+@click.option("-c", "--config", "path", type=_FILE, help="For the files, or the daemon.")
+@click.option("--horizon", metavar="DURATION", help="For separate outcomes, without a config.")
+@click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def compare(
+    files: tuple[Path, ...],
+    path: Path | None,
+    horizon: str | None,
+    url: str | None,
+    as_json: bool,
+    **wanted: Any,
+) -> None:
+    """Say whether a candidate version is better or worse, and exit with 3 if it is worse.
+
+    FILES hold events that name their version, or cases with two columns of scores. With --model
+    and no FILES, ask a running daemon.
+    """
+    import sys
+
+    from monitor.logs import set_up_logs
+    from monitor.outputs.account.question import BadQuestion, Versions, parse
+    from monitor.outputs.client import ask
+    from monitor.outputs.comparison.document import VersionComparison
+    from monitor.outputs.comparison.terminal import comparison_lines
+
+    cuts = [(wanted.pop(f"{one}_threshold"), wanted.pop(f"{one}_prediction")) for one in _ROLES]
+    if any(None not in cut for cut in cuts):
+        raise click.UsageError("give a version either a threshold or a column of predictions")
+    if path and horizon:
+        raise click.UsageError("with a config, set `horizon` there")
+    given = {key: value for key, value in wanted.items() if value is not None}
+    try:
+        asked = parse(Versions, given)
+    except BadQuestion as error:
+        raise click.UsageError(f"--{error}") from None
+    set_up_logs()
+    if files and not url:
+        found = _on_files(files, path, horizon, asked, cuts)
+    elif asked.name and not (files or horizon) and cuts == [(None, None)] * 2:
+        found = VersionComparison.model_validate_json(ask(url, path, "compare", given))
+    else:
+        raise click.UsageError("give either FILES and how to read them, or --model (and --url)")
+    click.echo(found.to_json() if as_json else "\n".join(comparison_lines(found)))
+    if found.verdict == "worse":
+        sys.exit(3)
+
+
+def _on_files(
+    files: tuple[Path, ...],
+    path: Path | None,
+    horizon: str | None,
+    asked: "Versions",
+    cuts: list[tuple[Any, Any]],
+) -> "VersionComparison":
+    from monitor.config import load_config, parse_config
+    from monitor.outputs.comparison.document import document_of
+    from monitor.recorded import compare_files
+    from monitor.sources.columns import Column, columns_of, compare_columns
+    from monitor.sources.files.headers import fold
+
+    config = load_config(path) if path else parse_config({"defaults": {"horizon": horizon}})
+    columns = map(fold, columns_of(files[0], config))
+    if cuts == [(None, None)] * 2 and not (asked.candidate and fold(asked.candidate) in columns):
+        model, snapshot, found = compare_files(files, config, not path, asked)
+        return document_of(model, found, snapshot.config)
+    if len(files) > 1 or not asked.candidate:
+        raise click.UsageError("columns of scores are compared in one file, with --candidate")
+    model = asked.name or config.unnamed_model
+    pair = Column(asked.incumbent, *cuts[0]), Column(asked.candidate, *cuts[1])
+    return document_of(model, compare_columns(files[0], config, model, *pair, asked.span), config)

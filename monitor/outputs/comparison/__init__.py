@@ -1,0 +1,1 @@
+"""A comparison of two versions, for the API, the page and the terminal."""

@@ -1,0 +1,151 @@
+"""Compares two columns of scores in one file of labelled cases."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.catalog import Catalog
+from monitor.compare.choosing import Compared, Version
+from monitor.compare.shadowed import heeding_silence
+from monitor.compare.trial import Arm, Terms, paired
+from monitor.config import Config, ModelConfig
+from monitor.config.mapping import Constant, Files
+from monitor.errors import InputError
+from monitor.events import NO_LABEL, Predictions
+from monitor.sources.files import read_labelled
+from monitor.sources.files.headers import fold
+from monitor.sources.files.reader import FileReader
+from monitor.stats.arrays import Floats, Ints
+from monitor.times import HOUR, NEVER
+
+_POSITIVES_ALONE = (
+    "Most {} rows have no label and the others are all positive, so nothing is estimated from "
+    "them. If an empty label means negative, set `missing` to `negative`."
+)
+
+
+class Column(NamedTuple):
+    """A version's scores, and what makes a flag of them."""
+
+    score: str | None
+    threshold: float | None = None
+    prediction: str | None = None
+
+
+def columns_of(path: Path, config: Config) -> list[str]:
+    with ExitStack() as stack:
+        return FileReader(path, config, stack, labelled=True).columns
+
+
+def compare_columns(
+    path: Path,
+    config: Config,
+    model: str,
+    incumbent: Column,
+    candidate: Column,
+    span: tuple[int, int],
+) -> Compared:
+    """Rows count where both have a score. An incumbent without a name is the usual field."""
+    settings, columns = config.model(model), columns_of(path, config)
+    if not settings.binary:
+        raise InputError("columns of scores are compared for two classes only")
+    for name in (incumbent.score, incumbent.prediction, candidate.score, candidate.prediction):
+        if name and fold(name) not in map(fold, columns):
+            raise InputError(f"{path} has no column {name!r}; it has {', '.join(columns)}")
+    usual = str(_entry(path, config).resolved("predictions", config.fields).fields.score)
+    pair = incumbent, candidate
+    old, new = (_read(path, config, model, one, usual, pair) for one in pair)
+    if len(old) != len(new) or (old.ts != new.ts).any() or (old.label != new.label).any():
+        raise InputError(f"some rows of {path} can be read for only one of the two versions")
+    scored = ~np.isnan(old.score) & ~np.isnan(new.score)
+    scored &= (old.ts >= span[0]) & (old.ts < span[1])
+    if not scored.any():
+        raise InputError(f"no row of {path} has both scores, in the time asked for")
+    old, new, notes = _decided(old[scored], new[scored])
+
+    label, more = _believed(old, settings)
+    hour, ones = np.where(old.ts > NEVER, old.ts - old.ts % HOUR, 0), np.ones(len(old))
+    arms = [
+        Arm(hour, one.predicted.astype(np.int64), _ranks(one.score), label, ones)
+        for one in (old, new)
+    ]
+    terms = Terms(settings.classes, config.tolerance, 1 - config.confidence, exact_scores=True)
+    found = paired(arms[0], arms[1], terms)
+    start, end = max(found.start, int(old.ts.min())), min(found.end + HOUR, int(old.ts.max()))
+    found = replace(found, start=start, end=max(end, start), notes=notes + more + found.notes)
+    return Compared(Version(incumbent.score or usual), Version(candidate.score or usual), found)
+
+
+def _entry(path: Path, config: Config) -> Files:
+    return next((entry for entry in config.files if path.match(entry.match)), Files())
+
+
+def _read(
+    path: Path, config: Config, model: str, column: Column, usual: str, pair: tuple[Column, Column]
+) -> Predictions:
+    """`predicted` is negative where nothing says what a flag is."""
+    entry, settings = _entry(path, config), config.model(model)
+    is_usual = fold(column.score or usual) == fold(usual)
+    fields: dict[str, Any] = {"score": column.score} if column.score else {}
+    if column.prediction:
+        fields["prediction"] = column.prediction
+    elif column.threshold is not None or not is_usual:
+        fields["prediction"] = Constant(constant=settings.classes[0])
+    where = entry.where | {one.prediction: ("*",) for one in pair if one.prediction}
+    entry = entry.model_copy(
+        update={"fields": entry.fields.model_copy(update=fields), "where": where}
+    )
+    catalog = Catalog(config.model_copy(update={"files": (entry,)}))
+    rows = read_labelled(path, catalog, model, keep_unlabelled=True)
+    if column.threshold is not None:
+        return _cut(rows, column.threshold)
+    if column.prediction or is_usual:
+        return rows
+    return replace(rows, predicted=np.full_like(rows.predicted, -1))
+
+
+def _cut(rows: Predictions, threshold: float) -> Predictions:
+    return replace(rows, predicted=(rows.score >= threshold).astype(np.int16))
+
+
+def _decided(
+    old: Predictions, new: Predictions
+) -> tuple[Predictions, Predictions, tuple[str, ...]]:
+    """A version without a threshold gets the one at which it flags as many as the other."""
+    if old.predicted.min() < 0 and new.predicted.min() < 0:
+        raise InputError(
+            "nothing says which rows are flagged; give --incumbent-threshold or "
+            "--incumbent-prediction"
+        )
+    both = {"incumbent": old, "candidate": new}
+    for (role, own), other in zip(both.items(), (new, old), strict=True):
+        if own.predicted.min() < 0:
+            threshold = np.append(np.inf, np.sort(own.score)[::-1])[other.predicted.sum()]
+            both[role] = _cut(own, threshold)
+            note = (
+                f"The {role} is cut at {threshold:g}, where it flags as many as the other. To "
+                f"judge its own threshold, give --{role}-threshold or --{role}-prediction."
+            )
+            return both["incumbent"], both["candidate"], (note,)
+    return old, new, ()
+
+
+def _believed(served: Predictions, settings: ModelConfig) -> tuple[Ints, tuple[str, ...]]:
+    given, side = served.label.astype(np.int64), served.predicted.astype(np.int64)
+    label, notes = given.copy(), []
+    for number, name in enumerate(("unflagged", "flagged")):
+        own = given[rows := side == number]
+        if getattr(settings.missing, name) == "negative":
+            label[rows] = own.clip(0)
+        elif own.max(initial=0) == 1 and (own != 0).all() and (own < 0).mean() > 0.5:
+            label[rows] = NO_LABEL
+            notes.append(_POSITIVES_ALONE.format(name))
+    label, more = heeding_silence(side, given, label, np.ones(len(side)))
+    return label, (*notes, *more)
+
+
+def _ranks(scores: Floats) -> Ints:
+    return np.unique(scores, return_inverse=True)[1] + 1
