@@ -89,6 +89,23 @@ def test_figures_and_averages_equal_scikit_learns(tmp_path, apart):
         assert found == pytest.approx(list(figures))
 
 
+def test_silence_corrections_and_retractions_count_for_each_name(tmp_path):
+    made = [{"id": n, "ts": START, "prediction": ["hate"]} for n in range(4)]
+    heard = [(0, ["spam"]), (0, ["hate"]), (1, ["hate", "spam"]), (1, "gone"), (2, ["spam"])]
+    outcomes = [
+        {"id": id_, "ts": START + n, "label": label} for n, (id_, label) in enumerate(heard)
+    ]
+    (file := tmp_path / "e.jsonl").write_text("\n".join(map(json.dumps, made + outcomes)))
+    settings = {"multilabel": ["hate", "spam"], "horizon": "1m", "missing": "negative"}
+    config = {"windows": ["1h"], "defaults": settings, "files": {"retract": {"label": "gone"}}}
+    (path := tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
+    result = run(replay, "-c", path, "--json", file)
+    rows = [json.loads(line) for line in result.stdout.splitlines()]
+    hate, spam = (one(rows, class_=name) for name in ("hate", "spam"))
+    assert (hate["tp"], hate["fp"], spam["fn"], spam["tn"]) == (1, 3, 1, 3)
+    assert "Read 4 predictions and 5 outcomes\n" in result.stderr
+
+
 def engine_of(settings, before=None):
     """`before` is the engine whose state it goes on from."""
     settings = {"horizon": "1m", "baseline": {"learn": "2h"}} | settings

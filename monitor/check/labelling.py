@@ -46,9 +46,11 @@ def describe_matching(trial: Trial) -> Iterator[Remark]:
 
 def _unmatched(trial: Trial) -> Remark:
     """An outcome is held against the stream only if its prediction would be in the sample."""
-    outcomes, span = trial.outcomes, trial.end - trial.start
+    outcomes, span = trial.outcomes[~trial.outcomes.echo], trial.end - trial.start
     horizon = int(trial.catalog.horizon[trial.predictions.model].max())
-    matched = np.isin(outcomes.id, trial.predictions.id)
+    # An outcome has found its prediction if it has for any of its decisions.
+    found = np.isin(trial.outcomes.id, trial.predictions.id)
+    matched = np.logical_or.reduceat(found, np.flatnonzero(~trial.outcomes.echo))
     slowest = max(int(model.delays.max(initial=0)) for model in trial.models)
     lead = horizon if span > 1.5 * horizon and not trial.whole else min(slowest, horizon)
     judged = (outcomes.ts >= trial.start + lead) & (outcomes.ts <= trial.cut - trial.config.grace)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from monitor.config.values import Section, Time
+from monitor.config.values import Section, Thresholds, Time
 from monitor.errors import InputError
 from monitor.labels import canonical, is_blank
 
@@ -36,6 +36,7 @@ class DecisionSettings(Section):
     """What is left out is the model's."""
 
     threshold: float | None = None
+    thresholds: Thresholds | None = None
     threshold_since: Time | None = None
     min_precision: float | None = Field(None, gt=0, lt=1)
     min_recall: float | None = Field(None, gt=0, lt=1)

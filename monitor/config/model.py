@@ -7,7 +7,6 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from pydantic import (
     BeforeValidator,
     Field,
-    FiniteFloat,
     WithJsonSchema,
     field_validator,
     model_validator,
@@ -22,7 +21,7 @@ from monitor.config.baseline import (
 )
 from monitor.config.decisions import MAX_DECISIONS, Cut, DecisionName, with_own_thresholds
 from monitor.config.paths import parse_path
-from monitor.config.values import Duration, Section, Time
+from monitor.config.values import Duration, Section, Thresholds, Time
 from monitor.events import MAX_SEGMENT_FIELDS
 from monitor.labels import canonical
 
@@ -35,7 +34,6 @@ ClassName = Annotated[
     Field(min_length=1),
     WithJsonSchema({"type": ["string", "number", "boolean"]}),
 ]
-Value = Annotated[str, BeforeValidator(lambda value: _spelled(value))]
 
 
 class BySide(Section, Generic[T]):
@@ -43,12 +41,6 @@ class BySide(Section, Generic[T]):
 
     flagged: T
     unflagged: T
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, bool | float):
-        raise ValueError("put this name in quotes, or YAML reads it as a number or as yes or no")
-    return str(value).strip()
 
 
 def _both_sides(value: Any) -> Any:
@@ -89,7 +81,7 @@ class ModelConfig(Section):
     """What no outcome means: nothing, or the first class."""
     threshold: float | None = None
     """The serving threshold: a score at or above it is a flag."""
-    thresholds: dict[str, dict[Value, FiniteFloat]] = Field(default_factory=dict)
+    thresholds: Thresholds = Field(default_factory=dict)
     """Those that differ from it: under `version` or one field of `segments`, and then by value."""
     threshold_since: Time | None = None
     """When the threshold took effect. Left out: when the stream shows it."""
@@ -205,15 +197,18 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _thresholds_apply(self) -> Self:
-        fields = self.thresholds.keys() - {"version"}
-        if unknown := fields - set(self.segments):
-            raise ValueError(f"`thresholds`: {min(unknown)!r} is not `version` or in `segments`")
-        if len(fields) > 1:
-            raise ValueError("`thresholds` takes one field of `segments`, as a case has one cut")
-        if fields and self.threshold is None:
-            raise ValueError("`thresholds` by segment needs a `threshold` for the other cases")
-        if self.thresholds and (self.decision_names or not self.binary):
-            raise ValueError("`thresholds` is for two classes and a single decision")
+        if self.thresholds and not self.binary:
+            raise ValueError("`thresholds` is for two classes")
+        if self.thresholds and self.decision_names:
+            raise ValueError("`thresholds` is for a single decision; put it under each of these")
+        for own in map(self.deciding, self.decision_names or [""]):
+            fields = own.thresholds.keys() - {"version"}
+            if unknown := min(fields - set(self.segments), default=""):
+                raise ValueError(f"`thresholds`: {unknown!r} is not `version` or in `segments`")
+            if len(fields) > 1:
+                raise ValueError("`thresholds` takes one field of `segments`: a case has one cut")
+            if fields and own.threshold is None:
+                raise ValueError("`thresholds` by segment needs a `threshold` for the other cases")
         return self
 
     @model_validator(mode="after")

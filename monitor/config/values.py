@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    FiniteFloat,
     ValidationInfo,
     WithJsonSchema,
 )
@@ -46,3 +47,12 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 Duration = Annotated[int, BeforeValidator(_duration), WithJsonSchema({"type": "string"})]
 Time = Annotated[int, BeforeValidator(_time), WithJsonSchema({"type": "string"})]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, bool | float):
+        raise ValueError("put this name in quotes, or YAML reads it as a number or as yes or no")
+    return str(value).strip()
+
+
+Thresholds = dict[str, dict[Annotated[str, BeforeValidator(_spelled)], FiniteFloat]]

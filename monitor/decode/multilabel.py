@@ -63,7 +63,7 @@ class NameSets:
     def read(self, categories: Categories) -> Said:
         index, values = categories
         try:
-            packed = [self._memo[tuple(v) if type(v) is list else v] for v in values]
+            packed = list(map(self._memo.__getitem__, map(_frozen, values)))
         except TypeError:
             packed = list(map(self._packed, values))
         table = np.frombuffer(b"".join(packed), np.int8).reshape(len(values), -1).take(index, 0)
@@ -72,7 +72,12 @@ class NameSets:
     def scores(self, column: Column) -> tuple[NDArray[np.float64], Mask]:
         """With a column for each name; and the rows whose scores cannot be read."""
         values, width = column.tolist(), len(self.names)
-        found = scores.matrix(values)
+        if values and set(map(type, values)) == {dict}:
+            keys = {self._name(key): key for key in values[0]}
+            spelled = [keys.get(name) for name in self.names]
+            found = scores.matrix([list(map(value.get, spelled)) for value in values])
+        else:
+            found = scores.matrix(values)
         if found is not None and found.shape[1] == width:
             return found, np.zeros(len(values), np.bool_)
         vectors = list(map(self._scores, values))
@@ -94,7 +99,7 @@ class NameSets:
         """The answers, and then whether it has a stranger and whether it is unreadable."""
         if value is ABSENT:
             return bytes([LEFT_OUT] * len(self.names) + [0, 0])
-        said = self._said(list(value) if type(value) is tuple else value)
+        said = self._said(_thawed(value))
         strangers = said is not None and bool(said.keys() - set(self.names))
         answers = [(said or {}).get(name, UNSAID) for name in self.names]
         return bytes([*answers, strangers, said is None])
@@ -124,6 +129,17 @@ class NameSets:
 
     def _name(self, value: Any) -> str:
         return self._renames.get(name := canonical(value), name)
+
+
+def _frozen(value: Any) -> Any:
+    """So that it can be looked up."""
+    kind = type(value)
+    return tuple(value) if kind is list else frozenset(value.items()) if kind is dict else value
+
+
+def _thawed(value: Any) -> Any:
+    kind = type(value)
+    return list(value) if kind is tuple else dict(value) if kind is frozenset else value
 
 
 def _truths(names: Iterable[str], values: Iterable[Any]) -> dict[str, int] | None:

@@ -34,7 +34,8 @@ REASONS = {
     "under `fields.prediction`, or else give a model of two classes a `threshold`",
     "other_scale": "it has only a score, and its version's scores are on another scale than the "
     "model's `threshold`; give the version its own under `thresholds.version`, or send one",
-    "unknown_prediction": "its prediction is not one of the model's `classes`",
+    "unknown_prediction": "its prediction is not one of the model's `classes`; a list of names "
+    "needs `multilabel`",
     "no_score": "it has no score, which its model's `decisions` are cuts of; see `fields.score`",
     "bad_names": "it is not a list of names, nor a yes or no for each name in `multilabel`",
     "unknown_name": "it has a name that is not in `multilabel`, so only that name was dropped",

@@ -138,6 +138,13 @@ def test_decisions_are_cuts_of_the_score_whatever_the_prediction_says():
     assert batch.rejects == {"no_score": 1}
 
 
+def test_a_decision_has_its_own_cut_for_a_version():
+    block = {"threshold": 0.9, "thresholds": {"version": {"v2": 0.6}}}
+    decode = Decoding(defaults={"decisions": {"block": block, "review": 0.8}})
+    events = ({"id": n, "score": 0.7, "model_version": f"v{n}", "threshold": 0} for n in (1, 2))
+    assert decode("t", *events).predictions.predicted.tolist() == [0, 0, 1, 0]
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

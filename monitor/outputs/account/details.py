@@ -38,8 +38,10 @@ def confusion(
     cells = of_last_series(batch, observe(batch, reading.view, [window]).cells)
     shape, index = (batch.classes, batch.classes + 1), (cells.predicted, cells.label + 1)
     table = total_by(shape, index, cells.count)[np.ix_(shown, shown + 1)].astype(int)
+    # A cut flags cases of the model's positive class; no case is truly a `block`.
+    names = batch.settings.classes if batch.settings.multilabel else batch.settings.event_classes
     return Confusion(
-        classes=[batch.settings.classes[k] for k in shown],
+        classes=[names[k] for k in shown],
         counts=[
             row if k or reading.view == "settled" else None
             for k, row in zip(shown, table.tolist(), strict=True)

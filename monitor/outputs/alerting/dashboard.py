@@ -64,7 +64,10 @@ def dashboard(site: Site) -> Json:
                 "Threshold advice",
                 "none",
                 *(
-                    (f"max(classifier_advice_{name}{{{_MODEL}}})", name.removesuffix("_ratio"))
+                    (
+                        f"max by (class) (classifier_advice_{name}{{{_MODEL}}})",
+                        f"{name.removesuffix('_ratio')} {_legend('class')}",
+                    )
                     for name in ("threshold", "precision_ratio", "recall_ratio")
                 ),
             ),
