@@ -70,5 +70,6 @@ def test_the_demo_says_what_it_sees(request, through_kafka):
     options = ["--kafka", request.getfixturevalue("real_broker").address] if through_kafka else []
     with demo(*options) as process:
         lines = (line.split() for line in process.stdout if " settled " in line)
-        said = {words[1]: words[4] for words in (next(lines) for _ in range(3))}
+        said = {words[1]: words[4] for words in (next(lines) for _ in range(4))}
+    del said["phishing"]  # Its canary is too small a part for the whole to have one sure verdict.
     assert said == {"spam": "stable", "fraud": "prior_shift", "abuse": "model_change"}

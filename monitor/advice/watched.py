@@ -37,6 +37,8 @@ class _Seen(NamedTuple):
     end: int
     mixed: bool
     """Whether it averages over the start of a change, or over an incident that has closed."""
+    other_version: bool
+    """Whether it holds a version that the baseline does not describe."""
 
 
 def advise_model(
@@ -79,6 +81,11 @@ def _advise(snapshot: Snapshot, name: str, seen: list[_Seen], goal: Goal) -> dic
     shortest = min((one.window for one in seen), default=0)
     decided = [one.window for one in seen if one.verdict != "insufficient_data"]
     recent = min(decided, default=shortest)
+    if any(one.other_version for one in seen if one.window <= recent):
+        raise InputError(
+            "recent windows hold a version that the baseline does not describe, and its scores may "
+            "be on another scale; use `threshold FILE` on the cases of one version"
+        )
     if verdicts := {one.verdict for one in seen if one.window <= recent} & _OUTDATING:
         cause = "population has" if verdicts == {"population_shift"} else "model's rates have"
         raise InputError(
@@ -188,7 +195,6 @@ def _by_model(
                 verdict = VERDICTS[block.verdict[row]]
                 notes = {key for key, _ in block.notes.get(row, ())}
                 mixed = block.onset[row] > end - 0.9 * length or bool(notes & _PAST)
-                seen[name].append(
-                    _Seen(block.window, block.view, verdict, prevalence, per_day, end, mixed)
-                )
+                figures = verdict, prevalence, per_day, end, mixed, "version" in notes
+                seen[name].append(_Seen(block.window, block.view, *figures))
     return seen

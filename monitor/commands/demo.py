@@ -11,7 +11,7 @@ import click
 def demo(listen: str, kafka: str | None, produce_only: bool, print_config: bool) -> None:
     """Run the daemon on a simulated stream.
 
-    Within seconds it shows a steady model, a prior shift and a model change.
+    Within seconds it shows a steady model, a prior shift, a model change and a broken canary.
     """
     import signal
     import tempfile

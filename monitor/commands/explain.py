@@ -14,6 +14,8 @@ import click
     "--class", "class_", metavar="NAME", help="The class of three or more, or the decision."
 )
 @click.option("--segment", metavar="FIELD=VALUE", help="A segment, in place of the whole model.")
+@click.option("--version", metavar="NAME", help="A version, in place of the whole model.")
+@click.option("--shadow", flag_value="true", help="Its shadow, where it was also served.")
 @click.option("--url", help="The daemon's address.  [default: `listen` in the config]")
 @click.option(
     "-c", "--config", "path", type=click.Path(path_type=Path), help="The daemon's config."

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-_OURS = {"model", "incident", "severity", "alert", "alert_now", "summary", "description"}
+_OURS = {"model", "version", "incident", "severity", "alert", "alert_now", "summary", "description"}
 _THEIRS = {"job", "instance", "namespace", "pod", "alertname", "alertstate", "le", "quantile"}
 
 

@@ -8,11 +8,16 @@ from msgspec import structs
 
 from monitor.baselines.snapshot import Snapshot
 from monitor.evaluate import evaluate
+from monitor.evaluate.reading import BASELINE_RATES, Readings
+from monitor.events import VERSION
 from monitor.incidents.explain import explained
 from monitor.incidents.incident import Incident
 from monitor.incidents.signs import Kind
 from monitor.incidents.subject import Subject
 from monitor.outcomes.watermarks import View
+
+_BESIDE = 0.25
+"""The fewest predictions of an incumbent that can be set beside a new version's, as a share."""
 
 
 def describe(
@@ -47,4 +52,28 @@ def figures_of(
     places = list(zip(block.segment, block.class_, strict=True))
     if (own := (incident.segment, incident.class_)) not in places:
         return None
-    return next(block.take([places.index(own)]).rows())
+    figures = next(block.take([places.index(own)]).rows())
+    return _beside_incumbent(figures, block) if incident.version else figures
+
+
+def _beside_incumbent(figures: dict[str, Any], block: Readings) -> dict[str, Any]:
+    """A version that ran in the same hours met the same prevalence, which the baseline may not."""
+    rows = [
+        row
+        for row, (field, version) in enumerate(block.segment)
+        if field == VERSION
+        and version != figures["version"]
+        and block.class_[row] == figures["class"]
+    ]
+    other = max(block.take(rows).rows(), key=lambda one: one["predictions"], default=None)
+    if (
+        not (other and other["precision"])
+        or other["predictions"] < _BESIDE * figures["predictions"]
+    ):
+        return figures
+    text = f"The figures stand beside those of version {other['version']} in the same span."
+    return figures | {
+        "baseline": {name: other[name] and other[name]["value"] for name in BASELINE_RATES},
+        **dict.fromkeys(("usual", "expected_precision", "prior_effect", "model_effect")),
+        "notes": [*figures["notes"], {"key": "incumbent", "text": text}],
+    }

@@ -15,6 +15,7 @@ from monitor.health import Health, Published
 from monitor.outputs.metrics_incidents import render_incidents
 from monitor.outputs.metrics_readings import render_readings
 from monitor.outputs.metrics_text import gauge, labels
+from monitor.outputs.metrics_versions import render_versions
 from monitor.report import ModelStatus, Report
 from monitor.times import NEVER, SECOND, format_duration
 
@@ -49,7 +50,8 @@ class Exposition:
                 readings = render_readings(report.readings, self._segments)
                 config = report.snapshot.config if report.snapshot else Config()
                 models, incidents = _models(report.models, config), render_incidents(report, config)
-                self._text = b"".join([*_stream(report), *models, *incidents, *readings])
+                versions = render_versions(report)
+                self._text = b"".join([*_stream(report), *models, *versions, *incidents, *readings])
                 self._report = report
             return self._text
 

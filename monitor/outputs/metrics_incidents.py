@@ -59,14 +59,19 @@ def render_incidents(report: Report, config: Config) -> Iterator[bytes]:
 
 
 def _alert(incident: Incident, config: Config) -> bytes:
-    story = document_of(incident, config).story
+    document = document_of(incident, config)
+    story = document.story
     gradual = incident.gradual and incident.alert_kind == "model_change"
     headline = "is slowly getting worse" if gradual else _HEADLINES[incident.alert_kind]
+    version = {"version": document.version} if document.version else {}
+    if version:
+        headline = "has a new version that is worse"
     # Not `story.when`, which says that it is open: the resolved notification repeats this text.
     began = f"It began about {when(moment(incident.start))}."
     details = sentences(story.what, story.why, story.where, began, story.action)
     return labels(
         model=incident.model,
+        **version,
         incident=incident.id,
         severity=incident.severity,
         alert=alert_name(incident.announced_as or incident.alert_kind),

@@ -1,4 +1,4 @@
-"""The demo's stream: a steady model, a prior shift and a model change."""
+"""The demo's stream: a steady model, a prior shift, a model change and a broken canary."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,9 @@ SCENARIOS = {
         5000, _HEALTHY, replace(_HEALTHY, fpr=0.29), only_in="BR", only_on="android-9"
     ),
 }
+_VERSIONED = "phishing"
+_INCUMBENT = Truth(prevalence=0.2, tpr=0.7, fpr=0.04)
+_CANARY, _SHADOW = replace(_INCUMBENT, tpr=0.15), replace(_INCUMBENT, tpr=0.8)
 
 
 def demo_config(bootstrap_servers: str) -> dict[str, Any]:
@@ -44,7 +47,7 @@ def demo_config(bootstrap_servers: str) -> dict[str, Any]:
             "segments": ["country"],
             "context": ["sdk"],
         },
-        "models": {"spam": {}, "fraud": {"min_precision": 0.7}, "abuse": {}},
+        "models": {"spam": {}, "fraud": {"min_precision": 0.7}, "abuse": {}, _VERSIONED: {}},
     }
 
 
@@ -54,7 +57,8 @@ class DemoStream:
     def __init__(self, start: int, now: int, seed: int = 0) -> None:
         self.time = start
         self._rng = np.random.default_rng(seed)
-        self._scenarios = {n: replace(s, change_at=now - _CHANGE_AGE) for n, s in SCENARIOS.items()}
+        self._change_at, self._versions_rng = now - _CHANGE_AGE, self._rng.spawn(1)[0]
+        self._scenarios = {n: replace(s, change_at=self._change_at) for n, s in SCENARIOS.items()}
         self._awaited: list[Simulated] = []
 
     def until(self, end: int) -> Iterator[tuple[str, list[bytes]]]:
@@ -64,10 +68,28 @@ class DemoStream:
             for name, scenario in self._scenarios.items():
                 self._awaited.append(scenario.simulate(self._rng, start, self.time))
                 yield PREDICTIONS, self._awaited[-1].predictions_json(name)
+            self._awaited.append(
+                Scenario(2000, _INCUMBENT).simulate(self._versions_rng, start, self.time)
+            )
+            yield PREDICTIONS, self._by_version(self._awaited[-1])
             awaited = Simulated.concat(self._awaited)
             due = awaited.outcome_ts < self.time
             self._awaited = [awaited[~due]]
             yield OUTCOMES, awaited[due].outcomes_json()
+
+    def _by_version(self, cases: Simulated) -> list[bytes]:
+        """From the change on v2 serves a tenth, and an hour later v3 scores all as a shadow."""
+
+        def scored_by(truth: Truth, some: Simulated) -> Simulated:
+            return replace(some, score=truth.scores(self._versions_rng, some.label))
+
+        canary = (cases.ts >= self._change_at) & (cases.id % 10 == 0)
+        shadow = scored_by(_SHADOW, cases[cases.ts >= self._change_at + HOUR])
+        return [
+            *cases[~canary].predictions_json(_VERSIONED, model_version="v1"),
+            *scored_by(_CANARY, cases[canary]).predictions_json(_VERSIONED, model_version="v2"),
+            *shadow.predictions_json(_VERSIONED, model_version="v3", shadow=True),
+        ]
 
 
 class DemoSource:

@@ -35,9 +35,13 @@ class Truth:
     ) -> tuple[NDArray[np.int16], NDArray[np.float64]]:
         """Labels and scores."""
         label = rng.random(size) < self.prevalence
-        latent = rng.standard_normal(size) + ndtri([self.fpr, self.tpr])[label.astype(int)]
+        return label.astype(np.int16), self.scores(rng, label.astype(np.int16))
+
+    def scores(self, rng: np.random.Generator, label: NDArray[np.int16]) -> NDArray[np.float64]:
+        latent = rng.standard_normal(len(label)) + ndtri([self.fpr, self.tpr])[label]
         # Rounding down keeps each score on its side of the threshold.
-        return label.astype(np.int16), np.floor(expit(_SLOPE * latent) * 1e5) / 1e5
+        scores: NDArray[np.float64] = np.floor(expit(_SLOPE * latent) * 1e5) / 1e5
+        return scores
 
     def shares(self, edges: NDArray[np.float64]) -> NDArray[np.float64]:
         """Of all cases, by the interval between `edges` that the score is in, and by label."""
@@ -60,7 +64,7 @@ class Simulated(Columns):
     def predicted(self) -> NDArray[np.int16]:
         return (self.score >= THRESHOLD).astype(np.int16)
 
-    def predictions_json(self, model: str) -> list[bytes]:
+    def predictions_json(self, model: str, **more: object) -> list[bytes]:
         countries, encode = list(COUNTRIES), msgspec.json.Encoder().encode
         columns = self.id, self.ts, self.predicted, self.score, self.country, SDKS[self.ts % 4]
         return [
@@ -73,6 +77,7 @@ class Simulated(Columns):
                     "score": s,
                     "country": countries[c],
                     "sdk": sdk,
+                    **more,
                 }
             )
             for i, ts, p, s, c, sdk in zip(*(column.tolist() for column in columns), strict=True)

@@ -119,7 +119,7 @@ def test_every_dashboard_query_returns_data(stack):
 
 
 def test_the_dashboard_marks_the_incident_back_to_before_prometheus_started(stack):
-    (regions,) = DASHBOARD["annotations"]["list"]
+    regions, _ = DASHBOARD["annotations"]["list"]
     query = Template(regions["expr"]).substitute(job="precision-monitor", model="changed")
     now = wall_clock() // 1000
     span = {"start": now - 6 * 3600, "end": now, "step": 60}

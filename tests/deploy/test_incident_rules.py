@@ -148,7 +148,7 @@ def test_the_dashboard_marks_an_incident_from_its_start_to_its_end_not_while_it_
     refined = replace(OPEN, start=5 * MINUTE)
     closed = replace(refined, end=12 * MINUTE, closed=20 * MINUTE)
     series = scraped("a", (10, []), (5, [opened]), (5, [refined]), (5, [closed]))
-    (regions,) = DASHBOARD["annotations"]["list"]
+    regions, _ = DASHBOARD["annotations"]["list"]
     query = Template(regions["expr"]).substitute(job="precision-monitor", model="fraud")
     marked = {"incident": "i1", "severity": "page"}, 1
     checks = [

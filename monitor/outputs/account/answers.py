@@ -9,12 +9,14 @@ from monitor.outcomes.watermarks import View
 from monitor.outputs.account.schema import (
     Advice,
     Confusion,
+    Deploy,
     Document,
     Labels,
     Reading,
     Scores,
     Segment,
     Story,
+    Version,
 )
 from monitor.outputs.incidents.schema import IncidentDocument
 from monitor.report import Condition
@@ -60,6 +62,9 @@ class Account(Document):
     """Of `trend`, if one was asked for."""
     segments: list[Segment] = Field([])
     """Findings first, and then by their part in the change."""
+    versions: list[Version] = Field([])
+    """Those in the window: the served first, and then the oldest."""
+    deploys: list[Deploy] = Field([])
     confusion: Confusion | None = None
     labels: list[Labels] = Field([])
     scores: Scores | None = None

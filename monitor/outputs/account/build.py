@@ -28,6 +28,7 @@ from monitor.outputs.account.standing import gravest, since_then, status_of
 from monitor.outputs.account.standpoint import Standpoint, known_by, model_then, standpoint
 from monitor.outputs.account.story import Situation, tell
 from monitor.outputs.account.trend import trend, window_lengths
+from monitor.outputs.account.versions import deploys_of, versions_in
 from monitor.outputs.account.words import listed, moment
 from monitor.outputs.incidents.document import document_of
 from monitor.outputs.incidents.schema import IncidentDocument
@@ -101,6 +102,7 @@ def account_of(report: Report, question: Question) -> Account:
         status=status_of(situation, condition, incident, story),
         incidents=_worth_listing(incidents, found.get("trend", [])),
         since_then=[] if point.is_present else list(since_then(situation, incidents, today)),
+        deploys=[one for one in deploys_of(model) if one.time <= moment(point.clock)],
         story=story,
         reading=focus,
         readings=[reading for reading in asked if reading.is_whole],
@@ -176,7 +178,7 @@ def _of_known_series(question: Question, series: list[tuple[str, str]]) -> Quest
 
 
 def _series(snapshot: Snapshot, model: Model) -> list[tuple[str, str]]:
-    return [snapshot.segment_names[segment_of(series)] for series in model.series]
+    return [snapshot.segment_names[segment_of(one)] for one in (*model.series, *model.retired)]
 
 
 def _evidence(
@@ -184,21 +186,21 @@ def _evidence(
 ) -> dict[str, Any]:
     era, window = clip(model.eras, focus.length, from_datetime(focus.end))
     place = _series(snapshot, model).index(focus.series)
-    settings, baseline = snapshot.config.model(model.name), model.baselines[era][place]
+    settings = snapshot.config.model(model.name)
+    baseline = model.baselines[era][0 if focus.version else place]
     # How a segment's outcomes are weighted depends on its model's, so the two are read together.
-    series = np.unique([model.series[0], model.series[place]])
+    series = np.unique([model.series[0], (*model.series, *model.retired)[place]])
     batch = SeriesBatch(snapshot.history, settings, model.timing, series)
     cells = details.of_last_series(batch, batch.cells([window]))
     coarse = window.start < snapshot.history.fine_since or bool(focus.segment)
-    name = snapshot.segment_names[segment_of(model.series[place])]
+    segments = ranked_segments(snapshot, model, era, focus, readings) if focus.is_whole else []
     shown = details.shown_classes(batch, cells, focus)
     return {
-        "threshold": Serving.of(snapshot, model, from_datetime(focus.end)).only(name),
+        "threshold": Serving.of(snapshot, model, from_datetime(focus.end)).only(focus.series),
         "baseline_span": baseline and baseline.span and tuple(map(moment, baseline.span)),
         "trend": trend(snapshot, model, focus, span),
-        "segments": ranked_segments(snapshot, model, era, focus, readings)
-        if focus.is_whole
-        else [],
+        "segments": segments,
+        "versions": versions_in(model, focus, readings),
         "confusion": details.confusion(batch, window, focus, shown),
         "labels": details.labels(batch, window, cells, shown),
         "scores": details.scores(batch, cells, baseline, focus, coarse=coarse),
@@ -218,8 +220,10 @@ def _advice(
         return {"no_advice": "one threshold does not set the precision of one class among many"}
     if focus.segment:
         return {"no_advice": "the threshold is the whole model's"}
+    if focus.noted("version"):
+        return {"no_advice": "this window holds a version whose scores the baseline lacks"}
     if focus.version:
-        return {"no_advice": "it is given for the whole model"}
+        return {"no_advice": "it is on the page of the whole model"}
     if focus.verdict == "unconfirmed_shift" or focus.harm_is_open or causes & _MODEL_CHANGES:
         return {"no_advice": "the baseline's scores hold only if the model has not changed"}
     if "population_shift" in {focus.verdict, *causes}:

@@ -18,6 +18,8 @@ from monitor.outputs.account.schema import Reading
 from monitor.report import Report
 from monitor.times import NEVER, ceil_to, floor_to
 
+_MOST_RETIRED = 20
+
 
 def snapshot_of(report: Report, name: str | None = None) -> Snapshot:
     """Raises UnknownModel if it knows no model of that name."""
@@ -83,6 +85,8 @@ def afresh(
 
     The daemon holds a finding from one step to the next, which no later question could repeat.
     """
+    if ends:
+        model = with_retired(snapshot, model, min(ends) - max(lengths), max(ends))
     hysteresis = Hysteresis(holds=False, dates=False)
     hysteresis.keep_from = NEVER
 
@@ -119,10 +123,34 @@ def countable_ends(
     return sorted(ends)
 
 
-def whole_only(model: Model) -> Model:
-    """Without its segments, which makes it far cheaper to evaluate."""
-    baselines = {era: all_[:1] for era, all_ in model.baselines.items()}
-    return replace(model, series=model.series[:1], baselines=baselines)
+def without_segments(model: Model) -> Model:
+    """It is far cheaper to evaluate. Its versions stay, since the whole's verdict rests on them."""
+    return _with_series(
+        model, {model.series[0], *(one.series for one in model.deploys)} - {*model.retired}
+    )
+
+
+def with_retired(snapshot: Snapshot, model: Model, start: int, end: int) -> Model:
+    """With the busiest of the versions that ran in that time and that no present window holds."""
+    if not model.retired:
+        return model
+    history, retired = snapshot.history, np.array(model.retired)
+    span = floor_to(start, history.span), ceil_to(end, history.span)
+    cells = history.totals(retired, [span], "unbanded")
+    sizes = np.bincount(cells.row, cells.count, len(retired))
+    busiest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_RETIRED)]
+    return _with_series(model, {*model.series, *retired[busiest].tolist()})
+
+
+def _with_series(model: Model, wanted: set[int]) -> Model:
+    """A version that is brought back has its model's baseline, as it had then."""
+    series, places = tuple(sorted(wanted)), {one: n for n, one in enumerate(model.series)}
+    baselines = {
+        era: tuple(all_[places.get(one, 0)] for one in series)
+        for era, all_ in model.baselines.items()
+    }
+    retired = tuple(one for one in model.retired if one not in wanted)
+    return replace(model, series=series, baselines=baselines, retired=retired)
 
 
 def documents(blocks: Iterable[Readings]) -> list[Reading]:

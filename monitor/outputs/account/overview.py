@@ -14,6 +14,7 @@ from monitor.outputs.account.moment import documents, snapshot_of
 from monitor.outputs.account.schema import Reading
 from monitor.outputs.account.standing import gravest, status_of
 from monitor.outputs.account.story import Situation, plain_figures
+from monitor.outputs.account.versions import is_worse_version
 from monitor.outputs.account.words import listed, moment
 from monitor.outputs.incidents.document import document_of
 from monitor.outputs.incidents.schema import IncidentDocument
@@ -97,11 +98,13 @@ def _urgency(summary: Summary) -> tuple[float, ...]:
 def _flags(situation: Situation, status: Status) -> list[str]:
     focus = None if status.incident else situation.focus
     harmed = [one.segment for one in harmed_segments(situation.readings)] if focus else []
+    worse = sorted({r.version_name for r in situation.readings if r.shadow and is_worse_version(r)})
     harmless = focus and urgency(focus, None, [])[-1] == Level.HARMLESS_CHANGE
     flags = {
         "no harm established": harmless and not situation.misdescribed,
         "may be for the worse": focus and focus.harm_is_open,
         f"change in {listed(list(dict.fromkeys(harmed)), 2) if harmed else ''}": harmed,
+        f"worse in {listed(worse, 2) if worse else ''}": worse,
         "check the config": situation.misdescribed,
         "outcomes are silent": situation.feed_wait,
         "gone quiet": situation.silence and status.condition != "silent",

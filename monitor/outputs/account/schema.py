@@ -251,6 +251,20 @@ class Segment(Document):
     baseline_share: float | None
 
 
+class Version(Document):
+    reading: Reading
+    share: float | None
+    """Its predictions over all that were served."""
+    since: datetime
+    """Its first prediction, to within a step."""
+
+
+class Deploy(Document):
+    time: datetime
+    version: str
+    shadow: bool
+
+
 class Confusion(Document):
     classes: list[str]
     """At most eight: the class in question, and those most confused with it."""

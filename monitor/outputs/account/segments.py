@@ -10,6 +10,7 @@ from monitor.incidents.where import locate, parts_of, spans_of
 from monitor.outputs.account.figures import beside_precision, went
 from monitor.outputs.account.focus import change_size
 from monitor.outputs.account.schema import Reading, Segment
+from monitor.outputs.account.versions import blame
 from monitor.outputs.account.words import listed, sentences
 from monitor.times import from_datetime
 
@@ -72,7 +73,7 @@ def where(
     inside = (
         _within(focus, parts, place, tolerance) if focus.is_finding else _despite(parts, tolerance)
     )
-    return sentences(inside, _other_classes(focus, readings))
+    return sentences(blame(focus, readings), inside, _other_classes(focus, readings))
 
 
 def _segments_of(focus: Reading, readings: Sequence[Reading]) -> list[Reading]:

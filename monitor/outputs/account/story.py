@@ -20,6 +20,7 @@ from monitor.outputs.account.focus import prior_harms
 from monitor.outputs.account.remedy import move_threshold
 from monitor.outputs.account.schema import Advice, Reading, Story
 from monitor.outputs.account.segments import where
+from monitor.outputs.account.versions import is_worse_version, withdraw
 from monitor.outputs.account.words import (
     bounded,
     moment,
@@ -257,6 +258,8 @@ def _action(situation: Situation, reading: Reading, advice: Advice | None) -> st
             f"Find out why the mix of {reading.segment_mix} moved. "
             f"If it is here to stay, {_REBASELINE}."
         )
+    if is_worse_version(reading):
+        return withdraw(reading)
     if reading.model_changed and reading.harmful:
         return "Look for a deploy, a broken feature or a new population from around that time."
     if reading.model_changed and reading.harm_is_open:
@@ -311,7 +314,7 @@ def _caveats(situation: Situation, reading: Reading) -> Iterator[str]:
     if found := next((other for other in others if _adds_to(reading, other)), None):
         verdict = found.verdict.replace("_", " ")
         yield f"The {found.view} view of {found.window} has another verdict: {verdict}."
-    yield from reading.noted("outcomes")
+    yield from reading.noted("outcomes", "version")
 
 
 def _adds_to(reading: Reading, other: Reading) -> bool:

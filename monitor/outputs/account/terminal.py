@@ -4,8 +4,10 @@ import textwrap
 from collections.abc import Callable, Iterator
 
 from monitor.outputs.account.answers import Account
-from monitor.outputs.account.schema import Interval, Reading
+from monitor.outputs.account.schema import Interval, Reading, Version
+from monitor.outputs.account.versions import traffic
 from monitor.outputs.account.words import (
+    bounded,
     multiple,
     percent,
     printable,
@@ -14,7 +16,7 @@ from monitor.outputs.account.words import (
     signed,
     when,
 )
-from monitor.outputs.incidents.causes import cause_name
+from monitor.outputs.incidents.causes import title_of
 
 _WIDTH = 96
 _MOST_SEGMENTS = _MOST_INCIDENTS = 5
@@ -29,7 +31,7 @@ def account_lines(account: Account) -> Iterator[str]:
     yield from _wrapped(*account.since_then)
     for one in account.incidents[:_MOST_INCIDENTS]:
         span = f"{when(one.start)} to {when(one.end)}" if one.end else f"since {when(one.start)}"
-        yield printable(f"  incident {one.id}: {one.severity}, {cause_name(one)}, {span}")
+        yield printable(f"  incident {one.id}: {one.severity}, {title_of(one)}, {span}")
     if story.what != status.what:
         yield ""
         yield from _wrapped(story.what, story.why, story.where, account.aside, *story.caveats)
@@ -67,6 +69,10 @@ def _figures(account: Account, reading: Reading) -> Iterator[str]:
     if reading.calibration:
         yield from _row("calibration", 1, reading.calibration, multiple)
     yield from _row("precision at capacity", None, reading.precision_at_capacity, ratio)
+    if account.versions:
+        yield from ["", "Versions"]
+    for version in account.versions:
+        yield from version_lines(version)
     if account.segments:
         yield ""
         yield "Precision by segment"
@@ -74,6 +80,15 @@ def _figures(account: Account, reading: Reading) -> Iterator[str]:
         one = segment.reading
         for row in _row(one.segment, one.then.precision, one.precision, ratio, always=True):
             yield f"{row:<59}  {one.verdict}"
+
+
+def version_lines(version: Version) -> Iterator[str]:
+    one = version.reading
+    rates = {"precision": one.precision, "recall": one.recall}
+    figures = [f"{name} {bounded(now) if now else 'unknown'}" for name, now in rates.items()]
+    yield f"  {one.version}: {traffic(version)}, since {when(version.since)}; {one.verdict}"
+    averaged = f", {one.average} average" if one.average else ""
+    yield f"    {one.predictions:,} predictions{averaged}; {'; '.join(figures)}"
 
 
 def _row(

@@ -2,8 +2,9 @@
 
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config import Config
+from monitor.events import VERSION_FIELDS
 from monitor.outcomes.watermarks import View
-from monitor.outputs.account.moment import afresh, documents, whole_only
+from monitor.outputs.account.moment import afresh, documents, without_segments
 from monitor.outputs.account.schema import Reading
 from monitor.times import DAY, HOUR, ceil_to, from_datetime
 
@@ -68,9 +69,14 @@ def trend(snapshot: Snapshot, model: Model, focus: Reading, span: int | None) ->
 
 def _affordable(snapshot: Snapshot, model: Model, series: tuple[str, str]) -> int:
     cells = len(snapshot.config.model(model.name).classes) ** 2
+    versions = len(model.deploys) - len(model.retired)
     # A segment is judged together with all the others, since they share a budget of false alarms.
-    cells = max(cells, 100) * len(model.series) if any(series) else cells
+    cells = max(cells, 100) * len(model.series) if _is_segment(series) else cells * (1 + versions)
     return max(_MOST_TABLE_CELLS // cells, 1)
+
+
+def _is_segment(series: tuple[str, str]) -> bool:
+    return series[0] not in ("", *VERSION_FIELDS)
 
 
 def _points(
@@ -82,7 +88,7 @@ def _points(
     length: int,
     ends: list[int],
 ) -> list[Reading]:
-    model, own = model if any(series) else whole_only(model), (class_, series)
+    model, own = model if _is_segment(series) else without_segments(model), (class_, series)
     blocks = afresh(snapshot, model, view, [length], ends, onsets=False)
     points = documents(
         block.take([row])

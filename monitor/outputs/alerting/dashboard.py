@@ -48,6 +48,7 @@ def dashboard(site: Site) -> Json:
             _floored(_estimates("Recall", "recall", baseline=True), "recall"),
             _estimates("False positive rate", "fpr", baseline=True),
             *_score_panels(),
+            *map(_by_version, ("precision", "recall")),
             _lines("Outcomes", "short", _readings("classifier_confusion_events", _READING, "cell")),
             _lines(
                 "Lowest precision by segment",
@@ -83,7 +84,7 @@ def dashboard(site: Site) -> Json:
         "refresh": "1m",
         "time": {"from": "now-6h", "to": "now"},
         "links": [{"type": "link", "title": "Investigate", "url": link, "targetBlank": True}],
-        "annotations": {"list": [_incident_regions(site)]},
+        "annotations": {"list": [_incident_regions(site), _deploys()]},
         "templating": {
             "list": [
                 {"type": "datasource", "name": "datasource", "query": "prometheus"}
@@ -195,6 +196,32 @@ def _incident_regions(site: Site) -> Json:
         "textFormat": f'<a href="{site.link("/incident?id={{incident}}")}">Open the incident</a>',
         "tagKeys": "severity",
     }
+
+
+def _deploys() -> Json:
+    start = f"classifier_version_start_timestamp_seconds{{{_MODEL}}}"
+    return {
+        "name": "Deploys",
+        "datasource": _SOURCE,
+        "enable": True,
+        "iconColor": _COLOURS[0],
+        "expr": f"1000 * {_named_versions(start, 'min')}",
+        "useValueForTime": True,
+        "titleFormat": "First prediction of version {{version}} {{role}}",
+    }
+
+
+def _by_version(name: str) -> Json:
+    own = _named_versions(f"classifier_version_{name}_ratio{{{_READING}}}", "max")
+    served = f"max(classifier_{name}_ratio{{{_READING}}})"
+    query = f'{own}\nor label_replace({served}, "role", "all served", "", "")'
+    panel = _lines(f"{name.capitalize()} by version", "none", (query, _legend("version", "role")))
+    return panel | {"description": "A version that serves alone has no line beside `all served`."}
+
+
+def _named_versions(series: str, over_replicas: str) -> str:
+    once = f"{over_replicas} by (version, shadow) ({series})"
+    return f'label_replace({once}, "role", "as a shadow", "shadow", "true")'
 
 
 def _floored(panel: Json, name: str) -> Json:

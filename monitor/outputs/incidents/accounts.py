@@ -8,6 +8,7 @@ from monitor.incidents.incident import Incident, Severity
 from monitor.outputs.account.moment import narrowed, snapshot_of
 from monitor.outputs.account.question import UnknownIncident
 from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.versions import deploys_of
 from monitor.outputs.account.words import moment
 from monitor.outputs.incidents.config_lines import config_lines
 from monitor.outputs.incidents.course import course_around
@@ -79,8 +80,9 @@ def incident_account(
         clock=moment(clock),
         incident=document,
         course=course,
+        deploys=deploys_of(snapshot.models.get(incident.model)),
         config_lines=list(config_lines(snapshot, document, clock)),
         confidence=snapshot.config.confidence,
-        min_precision=settings.min_precision,
-        min_recall=settings.min_recall,
+        min_precision=None if document.version else settings.min_precision,
+        min_recall=None if document.version else settings.min_recall,
     )

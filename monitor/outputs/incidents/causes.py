@@ -2,6 +2,7 @@
 
 from monitor.outputs.account.figures import moved_rates, ranking_lost, went, within
 from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.versions import withdraw
 from monitor.outputs.account.words import listed, multiple, percent, sentences
 from monitor.outputs.incidents.schema import IncidentFacts
 
@@ -18,6 +19,10 @@ def cause_name(incident: IncidentFacts) -> str:
     if incident.gradual and incident.cause == "model_change":
         return "slow decay"
     return _NAMES.get(incident.cause, "below the floor")
+
+
+def title_of(incident: IncidentFacts) -> str:
+    return cause_name(incident) + (incident.scope if incident.version else "")
 
 
 def cause(incident: IncidentFacts, binary: bool, tolerance: float) -> str:
@@ -60,6 +65,8 @@ def remedy(incident: IncidentFacts) -> str:
     accept = "" if incident.floors else "If it is here to stay, accept it as the new usual."
     if incident.figures and incident.figures.no_positives:
         return "None of its outcomes is positive. Check that positive outcomes still arrive."
+    if incident.version:
+        return withdraw(incident)
     if field := incident.figures and incident.figures.segment_mix:
         return sentences(f"Find out why the mix of {field} moved.", accept)
     match incident.cause:
@@ -95,6 +102,8 @@ def _model(incident: IncidentFacts, reading: Reading | None, binary: bool, toler
             "though new kinds of cases can look the same."
         )
     changed = "The model changed over days" if incident.gradual else "The model changed"
+    if incident.version:
+        changed = "The new version is worse"
     if reading is None:
         return f"{changed}."
     if field := reading.segment_mix:

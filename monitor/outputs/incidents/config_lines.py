@@ -2,17 +2,22 @@
 
 import sys
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
+import numpy as np
 import yaml
 
 from monitor.baselines.snapshot import Snapshot
 from monitor.outputs.account.words import moment, sentences, when
 from monitor.outputs.incidents.causes import cause_name
 from monitor.outputs.incidents.schema import ConfigLines, IncidentFacts
+from monitor.stats.arrays import total_by
 from monitor.times import DAY, ceil_to, floor_to, from_datetime
 
 PURPOSES = {"accept": "To accept it as the new usual", "exclude": "To exclude it"}
+_ALL = 0.99
+"""Of the traffic, which leaves room for a stray server of another version."""
 
 
 def config_lines(snapshot: Snapshot, incident: IncidentFacts, clock: int) -> Iterator[ConfigLines]:
@@ -21,12 +26,29 @@ def config_lines(snapshot: Snapshot, incident: IncidentFacts, clock: int) -> Ite
     # No baseline lifts a model over its floor.
     changed = incident.cause not in ("stable", "insufficient_data")
     if incident.is_open and changed and incident.model in snapshot.models:
-        yield _accept(snapshot, incident)
+        start = _alone_since(snapshot, incident) if incident.version else incident.start
+        if start:
+            yield _accept(snapshot, incident, from_datetime(start))
     yield _exclude(snapshot, incident, clock)
 
 
-def _accept(snapshot: Snapshot, incident: IncidentFacts) -> ConfigLines:
-    history, start, reason = snapshot.history, from_datetime(incident.start), ""
+def _alone_since(snapshot: Snapshot, incident: IncidentFacts) -> datetime | None:
+    """None for a canary: a baseline learned beside it would not be of that version."""
+    model, history = snapshot.models[incident.model], snapshot.history
+    own = [d.series for d in model.deploys if d.version == incident.version and not d.shadow]
+    if not own:
+        return None
+    start = floor_to(from_datetime(incident.start), history.span)
+    series = np.array([model.series[0], *own])
+    cells = history.cells(series, start, model.last_prediction + history.span, banded=False)
+    begins, bucket = np.unique(cells.ts, return_inverse=True)
+    served, its = total_by((2, len(begins)), (cells.row, bucket), cells.count)
+    alone = begins[np.flatnonzero(its < _ALL * served).max(initial=-1) + 1 :]
+    return max(moment(int(alone[0])), incident.start) if len(alone) else None
+
+
+def _accept(snapshot: Snapshot, incident: IncidentFacts, start: int) -> ConfigLines:
+    history, reason = snapshot.history, ""
     if start < history.fine_since:
         start = ceil_to(start, history.span)
     # With a day to spare, since the history moves on while the config is being edited.
@@ -47,6 +69,7 @@ def _accept(snapshot: Snapshot, incident: IncidentFacts) -> ConfigLines:
             "This closes the model's open incidents, and replaces its baseline with the day from "
             f"{when(moment(start))}. There is no verdict until that day has settled.",
             reason,
+            incident.version and f"Version {incident.version} has served alone since then.",
             "The floors still apply." if incident.floors else "",
         ),
         yaml=_yaml(incident.model, {"baseline": {"learn": "1d", "from": _time(start)}}),
@@ -66,6 +89,7 @@ def _exclude(snapshot: Snapshot, incident: IncidentFacts, clock: int) -> ConfigL
         purpose="exclude",
         effect=sentences(
             "The span is still counted, but neither judged nor learned from.",
+            incident.version and "That goes for every version of the model.",
             "This closes the incident. If the change will go on, move `to` past its end."
             if incident.is_open
             else "",

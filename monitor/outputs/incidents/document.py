@@ -22,6 +22,8 @@ def document_of(incident: Incident, config: Config) -> IncidentDocument:
             "taken_for": pair and pair.taken_for,
             "taken_per_day": pair and {"usual": pair.usual_per_day, "during": pair.per_day},
             **public_names(incident.segment),
+            # A version can show a change for which it is not to blame.
+            "version": incident.version,
             "excluded": _excluded(incident, config),
         }
     )

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from monitor.incidents.incident import Ending, Severity
 from monitor.outcomes.watermarks import View
-from monitor.outputs.account.schema import Document, OfSeries, Reading, Verdict
+from monitor.outputs.account.schema import Deploy, Document, OfSeries, Reading, Verdict
 
 
 class Part(Document):
@@ -109,6 +109,7 @@ class IncidentAccount(Document):
     incident: IncidentDocument
     course: list[Reading]
     """Before, during and after it, as far as the history still holds the counts."""
+    deploys: list[Deploy] = Field([])
     config_lines: list[ConfigLines]
     confidence: float
     min_precision: float | None

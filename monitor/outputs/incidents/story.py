@@ -88,13 +88,16 @@ def _count(per_day: float) -> str:
 def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) -> str:
     reading = incident.figures
     class_ = reading.class_ if reading else incident.class_
-    scope = of_class(settings, class_) + incident.scope
+    of = of_class(settings, class_)
+    scope = of + (reading or incident).scope
     if reading is None or not reading.predictions:
         return f"There are no figures{scope} for this incident's span."
     if reading.view == "live":
         return _without_outcomes(incident, reading, scope)
 
     now, then, moves = reading.precision, reading.then, _moves(incident, reading, tolerance)
+    if moves and incident.version:
+        return _beside_the_replaced(incident, reading, of, list(moves))
     if moves:
         (name, move), *others = moves.items()
         joint = ", but" if move.startswith("rose") else ", and"
@@ -106,9 +109,25 @@ def _movement(incident: IncidentFacts, settings: ModelConfig, tolerance: float) 
         return f"Nothing{scope} was flagged among {reading.predictions:,} predictions."
     if now is None:
         return f"Precision{scope} {state} unknown, for want of usable outcomes."
-    against = "" if then.precision is None else f", against {ratio(then.precision)} at the baseline"
+    against = (
+        "" if then.precision is None else f", against {ratio(then.precision)} {_mark(reading)}"
+    )
     ranking = ranking_lost(reading, tolerance)
     return f"Precision{scope} {state} {bounded(now)}{against}{ranking and f'; {ranking}'}."
+
+
+def _beside_the_replaced(
+    incident: IncidentFacts, reading: Reading, of: str, names: list[str]
+) -> str:
+    """Nothing fell: a canary was never any better."""
+    own = " and ".join(f"{name} {ratio(getattr(reading, name).value)}" for name in names)
+    other = " and ".join(ratio(getattr(reading.then, name)) for name in names)
+    name, has = incident.version_name, "has" if incident.is_open else "had"
+    return f"{name[0].upper()}{name[1:]} {has} {own}{of}, against {other} {_mark(reading)}."
+
+
+def _mark(reading: Reading) -> str:
+    return "in the version that it replaces" if reading.noted("incumbent") else "at the baseline"
 
 
 def _moves(incident: IncidentFacts, reading: Reading, tolerance: float) -> dict[str, str]:
@@ -170,6 +189,8 @@ def _span(incident: IncidentFacts) -> str:
 
 
 def _ending(incident: IncidentFacts) -> str:
+    if incident.version and incident.ending == "retired":
+        return "It was closed because the version stopped predicting."
     if span := incident.excluded:
         return f"It is excluded: {span.why.removesuffix('.')}." if span.why else "It is excluded."
     return _ENDINGS[incident.ending] if incident.ending else ""
@@ -185,7 +206,8 @@ def _caveats(incident: IncidentFacts) -> Iterator[str]:
     first = reading.end - timedelta(milliseconds=reading.length)
     if first - incident.start > _SLACK or (incident.end or reading.end) - reading.end > _SLACK:
         yield f"The figures cover only {when(first)} to {when(reading.end)}."
-    if incident.where and incident.is_whole:
+    if incident.where and reading.is_whole:
         fields = listed(list(dict.fromkeys(part.field for part in incident.where)))
         yield f"The figures are of all cases, whatever their {fields}."
+    yield from reading.noted("incumbent")
     yield from reading.misdescribed

@@ -7,7 +7,7 @@ from datetime import datetime
 import click
 
 from monitor.outputs.account.words import printable, sentences
-from monitor.outputs.incidents.causes import cause_name
+from monitor.outputs.incidents.causes import title_of
 from monitor.outputs.incidents.config_lines import PURPOSES
 from monitor.outputs.incidents.figures import figure_rows
 from monitor.outputs.incidents.schema import IncidentAccount, IncidentDocument
@@ -42,7 +42,7 @@ def title(incident: IncidentDocument) -> str:
         else f"open since {stamp(incident.start)}"
     )
     state = ", excluded" if incident.excluded else ""
-    about = f"{incident.model}: {cause_name(incident)}, {span}{state}  [{incident.id}]"
+    about = f"{incident.model}: {title_of(incident)}, {span}{state}  [{incident.id}]"
     return f"{severity} {printable(about)}"
 
 
@@ -68,7 +68,10 @@ def incident_lines(account: IncidentAccount) -> Iterator[str]:
             f"Up to {stamp(reading.end)}, {reading.view} view: "
             f"{reading.predictions:,} predictions, {reading.flagged or 0:,} flagged"
         )
-        yield f"  {'':<21}{'baseline':>9}{'during':>9}  {account.confidence * 100:g}% bounds"
+        then, now = (
+            ("replaced", "this one") if reading.noted("incumbent") else ("baseline", "during")
+        )
+        yield f"  {'':<21}{then:>9}{now:>9}  {account.confidence * 100:g}% bounds"
         for row in figure_rows(incident):
             yield f"  {row.name:<21}{row.baseline:>9}{row.value:>9}  {row.bounds}".rstrip()
     for text in _examples(incident):

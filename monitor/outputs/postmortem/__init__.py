@@ -11,6 +11,7 @@ from monitor.outputs.incidents.accounts import incident_account
 from monitor.outputs.postmortem.incidents import Courses
 from monitor.outputs.postmortem.models import Models
 from monitor.outputs.postmortem.recap import Recap, recap
+from monitor.outputs.postmortem.versions import Versions
 from monitor.times import NEVER
 
 
@@ -26,9 +27,11 @@ class Postmortem:
         self._incidents, self._charted = incidents, charted
         self._models = Models(snapshot().config, charted=charted)
         self._courses, self._clock = Courses(self._snapshot), NEVER
+        self._versions = Versions(self._snapshot)
 
     def see(self, block: Readings, clock: int) -> None:
         self._models.see(block)
+        self._versions.see(block)
         if self._charted and clock != self._clock:
             self._courses.see(self._incidents(), clock)
         self._clock = clock
@@ -40,8 +43,10 @@ class Postmortem:
             self._courses.see(self._incidents())
         for one in sorted(self._incidents(), key=lambda incident: incident.start):
             course = self._courses.by_id.get(one.id, [])
-            accounts[one.model].append(incident_account(snapshot, one, course, self._clock))
+            account = incident_account(snapshot, one, course, self._clock)
+            deploys = self._versions.deploys[one.model]
+            accounts[one.model].append(account.model_copy(update={"deploys": deploys}))
         return [
-            recap(snapshot, name, followed, accounts[name], attempts)
+            recap(snapshot, name, followed, accounts[name], attempts, self._versions)
             for name, followed in sorted(self._models.by_name.items())
         ]

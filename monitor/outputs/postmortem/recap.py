@@ -9,11 +9,12 @@ from monitor.baselines.snapshot import Model, Snapshot
 from monitor.config import ModelConfig
 from monitor.outcomes.watermarks import VIEWS
 from monitor.outputs.account.moment import documents
-from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.schema import Deploy, Reading, Version
 from monitor.outputs.account.words import bounded, moment, percent, ratio, sentences, when
 from monitor.outputs.incidents.schema import IncidentAccount, IncidentFacts
 from monitor.outputs.incidents.terminal import stamp
 from monitor.outputs.postmortem.models import Followed
+from monitor.outputs.postmortem.versions import Versions
 from monitor.report import Condition
 
 
@@ -31,6 +32,8 @@ class Recap:
     course: list[Reading]
     """Over the whole replay; of many classes, their macro average."""
     settings: ModelConfig
+    versions: list[Version]
+    deploys: list[Deploy]
 
 
 def recap(
@@ -39,6 +42,7 @@ def recap(
     followed: Followed,
     accounts: list[IncidentAccount],
     attempts: Mapping[int, Attempt],
+    versions: Versions,
 ) -> Recap:
     model, incidents = snapshot.models.get(name), [account.incident for account in accounts]
     # A model that fell silent long ago may have made room for another.
@@ -68,6 +72,8 @@ def recap(
         accounts,
         _course(followed),
         snapshot.config.model(name),
+        versions.of(name),
+        versions.deploys[name],
     )
 
 

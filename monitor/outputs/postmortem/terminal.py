@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from monitor.outputs.account.terminal import version_lines
 from monitor.outputs.account.words import printable
 from monitor.outputs.incidents.terminal import brief_lines, wrapped
 from monitor.outputs.postmortem.recap import Recap
+
+_MOST_VERSIONS = 5
 
 
 def recap_lines(recaps: Sequence[Recap]) -> Iterator[str]:
@@ -19,3 +22,8 @@ def recap_lines(recaps: Sequence[Recap]) -> Iterator[str]:
         yield f"{name}: {recap.span}; status at the end: {recap.condition}"
         for text in (recap.findings, recap.figures, *recap.notes):
             yield from wrapped(text, "  ")
+        if versions := recap.versions[-_MOST_VERSIONS:]:
+            some = f"The last {len(versions)} of {len(recap.versions):,} versions"
+            title = "Versions" if versions == recap.versions else some
+            yield f"  {title}, each over the {versions[0].reading.window} that held the most of it:"
+            yield from (f"  {printable(line)}" for one in versions for line in version_lines(one))

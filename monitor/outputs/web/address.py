@@ -30,6 +30,8 @@ class Address:
             "view": reading.view if reading else question.view,
             "class_": reading.class_ if reading else question.class_,
             "segment": question.segment,
+            "version": question.version,
+            "shadow": "true" if (reading.shadow if reading else question.shadow) else None,
             "span": account.span,
         }
         self.end = reading.end if reading else account.at or account.clock
@@ -38,6 +40,9 @@ class Address:
         """The present stays the present."""
         time = {"at": self.end, "clock": self._account.as_of} if self._account.at else {}
         return link(self._account.model, **self.choices | time | changes)
+
+    def of_version(self, reading: Reading) -> str:
+        return self.to(segment=None, version=reading.version, shadow="true" * reading.shadow)
 
     def permanent(self) -> str:
         return self.to(at=self.end, clock=self._account.as_of)

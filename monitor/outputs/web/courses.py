@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.outputs.account.figures import baseline_flag_rate
-from monitor.outputs.account.schema import Reading
+from monitor.outputs.account.schema import Deploy, Reading
 from monitor.outputs.incidents.schema import IncidentFacts
 from monitor.outputs.web.plot import UNIT, Axis, Plot, linear, times
 from monitor.times import from_datetime
@@ -15,6 +15,9 @@ from monitor.times import from_datetime
 Trend = Sequence[Reading]
 _THINNEST_BAND = 1.0
 """In percent of the chart, so that an hour's incident can be seen and hit among months."""
+_LABEL_ROOM = 7.0
+"""In percent of the chart, what a deploy's upright label needs on a phone."""
+_LONGEST_LABEL = 12
 
 
 class Stretch(NamedTuple):
@@ -27,6 +30,12 @@ class Band(NamedTuple):
     left: float
     width: float
     incident: IncidentFacts
+
+
+class Pin(NamedTuple):
+    x: float
+    label: str
+    deploy: Deploy
 
 
 def precision(trend: Trend, floor: float | None, focus: Reading | None = None) -> Plot:
@@ -118,12 +127,27 @@ def bands(incidents: Sequence[IncidentFacts], plot: Plot) -> list[Band]:
     return sorted(found, key=lambda band: -band.width)
 
 
+def pins(deploys: Sequence[Deploy], plot: Plot) -> list[Pin]:
+    """Where labels would overlap, the later deploy keeps its own."""
+    found, free = [], float("inf")
+    for deploy in reversed(deploys):
+        if plot.x.low <= (time := from_datetime(deploy.time)) <= plot.x.high:
+            x, name = plot.x.place(time), deploy.version
+            # Versions mostly differ in how their names end.
+            label = name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}"
+            found.append(Pin(x, label if x <= free else "", deploy))
+            free = x - _LABEL_ROOM if x <= free else free
+    return found
+
+
 def _x(reading: Reading) -> int:
     return from_datetime(reading.end)
 
 
 def _over_time(trend: Trend, y: Axis, most_ticks: int = 4) -> Plot:
-    return Plot(times(_x(trend[0]), _x(trend[-1]), most_ticks), y)
+    # A version's first window holds its deploy.
+    first = _x(trend[0]) - (trend[0].length if trend[0].version else 0)
+    return Plot(times(first, _x(trend[-1]), most_ticks), y)
 
 
 def _percents(top: float) -> Axis:

@@ -14,8 +14,9 @@ from monitor.errors import MonitorError
 from monitor.outputs.account import words
 from monitor.outputs.account.answers import CONDITIONS
 from monitor.outputs.account.remedy import against_targets
+from monitor.outputs.account.versions import traffic
 from monitor.outputs.comparison import terminal as comparison
-from monitor.outputs.incidents.causes import cause_name
+from monitor.outputs.incidents.causes import cause_name, title_of
 from monitor.outputs.incidents.config_lines import PURPOSES
 from monitor.outputs.incidents.figures import figure_rows
 from monitor.outputs.incidents.schema import IncidentFacts
@@ -83,6 +84,8 @@ _environment.globals.update(
     against_targets=against_targets,
     incident_link=_incident_link,
     cause_name=cause_name,
+    title_of=title_of,
+    traffic=traffic,
     figure_rows=figure_rows,
     purposes=PURPOSES,
     charts=charts,

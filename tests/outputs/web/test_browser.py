@@ -107,6 +107,15 @@ def test_a_model_change_leads_to_the_rate_and_the_country(browser, demo):
     assert text(browser, ".segments tr:nth-child(2)").startswith("country=BR ▲ model change")
 
 
+def test_a_broken_canary_is_named_and_opens_with_its_deploy_marked(browser, demo):
+    browser.get(alert_link(demo, "phishing"))
+    assert text(browser, ".lead").startswith("Model change in version v2 since about")
+    assert text(browser, ".action") == "What to do Roll back version v2."
+    browser.find_element(By.CSS_SELECTOR, ".versions").find_element(By.LINK_TEXT, "v2").click()
+    assert text(browser, ".window h2").endswith("in version v2")
+    assert browser.find_elements(By.CSS_SELECTOR, ".tall .deploy")
+
+
 def test_a_steady_model_asks_for_nothing(browser, demo):
     browser.get(alert_link(demo, "spam"))
     assert text(browser, ".window .badge") == "✓ stable"
@@ -116,7 +125,7 @@ def test_a_steady_model_asks_for_nothing(browser, demo):
 def test_the_overview_leads_to_the_most_urgent_model_and_on_to_its_past(browser, demo):
     browser.get(demo)
     names = browser.find_elements(By.CSS_SELECTOR, ".models h2")
-    assert [name.text for name in names] == ["abuse", "fraud", "spam"]
+    assert [name.text for name in names] == ["abuse", "phishing", "fraud", "spam"]
     names[0].click()
     stretches = browser.find_elements(By.CSS_SELECTOR, ".hover")
     stretches[len(stretches) * 2 // 3].click()

@@ -1,0 +1,65 @@
+"""Follows versions through a replay, which may outlast the history that names them."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+
+from monitor.baselines.snapshot import Snapshot
+from monitor.evaluate.reading import Readings
+from monitor.events import SHADOW, VERSION_FIELDS
+from monitor.outcomes.watermarks import VIEWS, View
+from monitor.outputs.account.moment import documents
+from monitor.outputs.account.schema import Deploy, Version
+from monitor.outputs.account.versions import deploys_of
+from monitor.outputs.account.words import moment
+
+_Key = tuple[str, bool]
+"""A version's name, and whether it is a shadow."""
+
+
+class Versions:
+    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
+        self._snapshot, self._longest = snapshot, max(snapshot().config.windows)
+        self.deploys: dict[str, list[Deploy]] = defaultdict(list)
+        self._since: dict[str, dict[_Key, int]] = defaultdict(dict)
+        self._fullest: dict[tuple[str, _Key, View], tuple[Readings, float]] = {}
+        """The longest window that held the most of it, and all that was served in that window."""
+
+    def see(self, block: Readings) -> None:
+        if block.window != self._longest:
+            return
+        snapshot, served = cache(self._snapshot), {}
+        for row, (field, version) in enumerate(block.segment):
+            name, size = block.model[row], block.counts[row, 0]
+            if not field:
+                served[name] = float(size)
+            elif field in VERSION_FIELDS and block.average[row] in (None, "macro"):
+                if (key := (version, field == SHADOW)) not in self._since[name]:
+                    self._date(snapshot(), name)
+                before = self._fullest.get((name, key, block.view))
+                # Of many classes the macro average comes later, and so it wins a tie.
+                if not before or size >= before[0].counts[0, 0]:
+                    self._fullest[name, key, block.view] = block.take([row]), served[name]
+
+    def of(self, name: str) -> list[Version]:
+        """The oldest first, each in the view with the most outcomes."""
+        found = []
+        for key, since in self._since[name].items():
+            seen = [self._fullest[at] for v in VIEWS if (at := (name, key, v)) in self._fullest]
+            versions = [
+                Version(
+                    reading=reading,
+                    share=reading.predictions / served if served else None,
+                    since=moment(since),
+                )
+                for block, served in seen
+                for reading in documents([block])
+            ]
+            found += ([one for one in versions if one.reading.precision] or versions)[:1]
+        return found
+
+    def _date(self, snapshot: Snapshot, name: str) -> None:
+        model, since = snapshot.models[name], self._since[name]
+        self.deploys[name] += [d for d in deploys_of(model) if (d.version, d.shadow) not in since]
+        for one in model.deploys:
+            since.setdefault((one.version, one.shadow), one.time)
