@@ -21,6 +21,8 @@ def confused(snapshot: Snapshot, incident: Incident, spans: Spans) -> Confusion 
     settings = snapshot.config.model(incident.model)
     if settings.binary or len(spans) < 2 or incident.view != "settled":
         return None
+    if incident.version:
+        return None  # It has no healthy time of its own to set its mistakes against.
     model, size = snapshot.models[incident.model], len(settings.classes)
     series, names = model.series[0], snapshot.segment_names
     if incident.segment[0] and incident.segment in names:

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.baselines.snapshot import Snapshot
 from monitor.counts.cells import model_of
-from monitor.events import NO_LABEL
+from monitor.events import NO_LABEL, VERSION
 from monitor.incidents.incident import Examples, Incident
 from monitor.incidents.where import Place
 from monitor.incidents.where.evidence import texts_of
@@ -20,6 +20,8 @@ _LOOKED_AT = 2000
 def examples(snapshot: Snapshot, incident: Incident, span: Span, place: Place) -> Examples:
     model, settings = snapshot.models[incident.model], snapshot.config.model(incident.model)
     rows = snapshot.sample.within(model_of(model.series[0]), [span])
+    if incident.segment[0] == VERSION:
+        rows = rows[rows.version == snapshot.segment_names.index(incident.segment)]
     class_, timing = settings.classes.index(incident.class_), model.timing
     label = rows.label
     if settings.missing.flagged == "negative":

@@ -22,6 +22,7 @@ class Sampled(Columns):
     predicted: NDArray[np.int16]
     band: NDArray[np.uint16]
     segments: NDArray[np.uint16]
+    version: NDArray[np.uint16]
     label: NDArray[np.int16]
     detail: Details
 
@@ -50,6 +51,7 @@ _NUMBERS = {
     "predicted": np.empty(0, "<i2"),
     "band": np.empty(0, "<u2"),
     "segments": np.empty((0, MAX_SEGMENT_FIELDS), "<u2"),
+    "version": np.empty(0, "<u2"),
     "label": np.empty(0, "<i2"),
 }
 NOTHING = Sampled(**_NUMBERS, detail=np.empty(0, object))

@@ -276,6 +276,5 @@ def _sampled(rows: Cases | Predictions, band: NDArray[np.uint16], detail: Detail
     segments = np.zeros((len(rows), MAX_SEGMENT_FIELDS), np.uint16)
     segments[:, : rows.segments.shape[1]] = rows.segments
     stratum = predicted = rows.predicted
-    return Sampled(
-        rows.id, rows.model, rows.ts, stratum, predicted, band, segments, rows.label, detail
-    )
+    rest = band, segments, rows.version, rows.label, detail
+    return Sampled(rows.id, rows.model, rows.ts, stratum, predicted, *rest)

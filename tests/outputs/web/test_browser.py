@@ -111,6 +111,10 @@ def test_a_broken_canary_is_named_and_opens_with_its_deploy_marked(browser, demo
     browser.get(alert_link(demo, "phishing"))
     assert text(browser, ".lead").startswith("Model change in version v2 since about")
     assert text(browser, ".action") == "What to do Roll back version v2."
+    browser.find_element(By.LINK_TEXT, "Open the incident").click()
+    examples = browser.find_elements(By.CSS_SELECTOR, ".columns code")
+    assert {int(one.text, 16) % 10 for one in examples} == {0}, "the canary serves these ids"
+    browser.back()
     browser.find_element(By.CSS_SELECTOR, ".versions").find_element(By.LINK_TEXT, "v2").click()
     assert text(browser, ".window h2").endswith("in version v2")
     assert browser.find_elements(By.CSS_SELECTOR, ".tall .deploy")
