@@ -92,6 +92,9 @@ def in_era(
     if era.classes_since != home.classes_since:
         return None
     then, now = home.cut_of(name), era.cut_of(name)
+    if name[0] in VERSION_FIELDS and then and baseline.cut_elsewhere(then.low):
+        # The baseline is another version's, on whose scores this one's threshold means nothing.
+        return in_era(baseline, home, era, given=given)
     # A file may have been cut at any threshold, whereas a stream was cut at the one served.
     foreign = given and then is not None and baseline.cut_elsewhere(then.low)
     if now is None and then is not None and not foreign:

@@ -1,15 +1,15 @@
 """Which baseline each series is compared with, kept true through edits of the config."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 
 from monitor.baselines.baseline import Baseline
 from monitor.baselines.breaks import is_excluded
-from monitor.baselines.declared import changed, first_eras, redated
 from monitor.baselines.eras import Era, era_at, in_era
+from monitor.baselines.terms import Terms, changed, declaring, edited_eras, ends_of, first_eras
 from monitor.catalog import Catalog
 from monitor.config import ModelConfig
 from monitor.config.baseline import LearnedBaseline
@@ -24,30 +24,10 @@ _ByEra = dict[Era, tuple[Baseline | None, ...]]
 _PREFIX = "baseline/"
 
 
-@dataclass(frozen=True)
-class _Terms:
-    """The settings under which a model's stored baselines were made."""
-
-    baseline: str
-    missing: str
-    eras: tuple[Era, ...]
-    given_in: int
-    """The era whose threshold the configured baseline describes."""
-    first_unseen: int = 0
-    """The first of the appended classes, until the model predicts one of them."""
-    declared: float | None = None
-    """The config's `threshold`, which need not be served yet."""
-    former: tuple[tuple[int, float], ...] = ()
-    """When each one before it was edited away and its value, latest first."""
-    versions: tuple[str, ...] | None = None
-    """Those with a threshold in the config. Format 1 has None, and nothing else from `declared`."""
-    versions_edited: int = NEVER
-
-
 class Baselines:
     def __init__(self, catalog: Catalog, given: Given, stored: Mapping[str, bytes]) -> None:
         self._catalog, self._given = catalog, given
-        self._terms = msgspec.json.decode(stored.get("terms", b"{}"), type=dict[int, _Terms])
+        self._terms = msgspec.json.decode(stored.get("terms", b"{}"), type=dict[int, Terms])
         self.learned = {
             int(name.removeprefix(_PREFIX)): Baseline.load(msgspec.json.decode(stored[name]))
             for name in stored
@@ -70,8 +50,8 @@ class Baselines:
         if model not in self._terms:
             settings = self._catalog.settings(model)
             eras = first_eras(settings, self._catalog.config.step)
-            terms = _Terms(*fingerprint(settings), eras, len(eras) - 1)
-            self._terms[model] = _declaring(terms, settings, NEVER, NEVER)
+            terms = Terms(*fingerprint(settings), eras, len(eras) - 1)
+            self._terms[model] = declaring(terms, settings, NEVER, NEVER)
         return self._terms[model].eras
 
     def in_force(self, model: int, series: tuple[int, ...]) -> _ByEra:
@@ -100,7 +80,13 @@ class Baselines:
             source = self._source(whole)
             shows = settings.threshold not in (None, terms.declared) and baseline == terms.baseline
             shows = shows and (not source or source[0].scored) and scored(model)
-            eras = self._edited_eras(model, clock, max(clock, now), shows=shows)
+            cut = (
+                None
+                if settings.threshold is None
+                else self.cut_if_elsewhere(model, settings.threshold)
+            )
+            times = clock, max(clock, now), self._catalog.config.step
+            eras = edited_eras(terms, settings, *times, baseline_cut=cut, shows=shows)
             if baseline != terms.baseline and settings.threshold is None:
                 eras = (*eras[:-1], eras[-1]._replace(threshold=None))
             if (baseline, missing) != (terms.baseline, terms.missing):
@@ -110,7 +96,7 @@ class Baselines:
                 self.forget(model)
             given_in = terms.given_in if baseline == terms.baseline else len(eras) - 1
             self._terms[model] = replace(
-                _declaring(terms, settings, floor_to(clock, self._catalog.config.step), oldest),
+                declaring(terms, settings, floor_to(clock, self._catalog.config.step), oldest),
                 baseline=baseline,
                 missing=missing,
                 eras=eras,
@@ -148,7 +134,7 @@ class Baselines:
         *earlier, last = changed(terms.eras, start, start, None, self._catalog.config.step)
         eras = (*earlier, last._replace(classes_since=last.start))
         described = fingerprint(self._catalog.settings(model))
-        self._terms[model] = _Terms(*described, eras, len(earlier), first_unseen)
+        self._terms[model] = Terms(*described, eras, len(earlier), first_unseen)
         self.forget(model)
 
     def unseen_classes(self) -> dict[int, int]:
@@ -203,11 +189,11 @@ class Baselines:
         for model, terms in self._counted_terms():
             former = list(terms.former)
             if catalog.settings(model).threshold_since is not None:
-                former = _ends_of(terms.eras)
+                former = ends_of(terms.eras)
             if former:
                 catalog.former_thresholds[catalog.config.profile(catalog.models[model])] = former
 
-    def _counted_terms(self) -> list[tuple[int, _Terms]]:
+    def _counted_terms(self) -> list[tuple[int, Terms]]:
         """A decision that was removed has no settings, and keeps its terms for a return."""
         names, config = self._catalog.models, self._catalog.config
         return [(model, t) for model, t in self._terms.items() if config.is_counted(names[model])]
@@ -252,26 +238,6 @@ class Baselines:
         source, name = self._source(series), self._catalog.segments[segment_of(series)]
         return source and in_era(source[0], source[1], era, given=source[2], name=name)
 
-    def _edited_eras(self, model: int, clock: int, now: int, *, shows: bool) -> tuple[Era, ...]:
-        """Where the stream `shows` its cut, a new threshold waits for that."""
-        settings, step = self._catalog.settings(model), self._catalog.config.step
-        terms, threshold, since = self._terms[model], settings.threshold, settings.threshold_since
-        eras, last = terms.eras, terms.eras[-1]
-        if threshold is None:
-            return eras
-        if threshold == last.threshold:
-            return redated(eras, since, step)
-        if threshold == terms.declared and (since is None or since <= last.start):
-            return eras  # Nothing was edited, and the stream has shown another threshold.
-        if since is not None and since > last.start:
-            return changed(eras, min(clock, since), since, threshold, step)
-        if last.cut_of() is None:
-            # Declared for the first time, it is not new unless the baseline is cut elsewhere.
-            cut = self.cut_if_elsewhere(model, threshold)
-            if cut is None or shows:
-                return (*eras[:-1], last._replace(threshold=threshold if cut is None else cut))
-        return eras if shows else changed(eras, clock, now, threshold, step)
-
     def _learned_from_exclusion(self, model: int, oldest: int) -> bool:
         """Only the first span is taken on trust. Later days were kept out if they were odd."""
         own = self.learned.get(series_of(model))
@@ -305,27 +271,6 @@ class Baselines:
         """Drops the terms of models whose series have been dropped."""
         for model in models:
             self._terms.pop(model, None)
-
-
-def _declaring(terms: _Terms, settings: ModelConfig, clock: int, oldest: int) -> _Terms:
-    """With the thresholds that the config has from `clock` on."""
-    declared, former = terms.declared, list(terms.former)
-    if terms.versions is None:
-        declared, former = terms.eras[-1].threshold, _ends_of(terms.eras)
-    if declared is not None and settings.threshold not in (None, declared):
-        former.insert(0, (clock, declared))
-    versions = tuple(sorted(settings.thresholds.get("version", ())))
-    return replace(
-        terms,
-        declared=declared if settings.threshold is None else settings.threshold,
-        former=tuple(one for one in former if one[0] > oldest),
-        versions=versions,
-        versions_edited=terms.versions_edited if versions == terms.versions else clock,
-    )
-
-
-def _ends_of(eras: tuple[Era, ...]) -> list[tuple[int, float]]:
-    return [(era.stop, era.threshold) for era in reversed(eras[:-1]) if era.threshold is not None]
 
 
 def fingerprint(settings: ModelConfig) -> tuple[str, str]:

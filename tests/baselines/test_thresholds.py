@@ -8,6 +8,7 @@ import pytest
 from monitor.advice.goals import Goal
 from monitor.advice.serving import Serving
 from monitor.advice.watched import advise_model
+from monitor.baselines.eras import ALWAYS, Cut, in_era
 from monitor.counts.served import Served
 from monitor.events import VERSION
 from monitor.replay import Replay
@@ -164,6 +165,13 @@ def test_a_versions_threshold_is_its_own_and_is_followed_too(carried):
         assert len(engine.snapshot().models["m"].eras) == 1 + (hour == 6)
     assert {row["verdict"] for row in reported(engine)} <= {"stable", "insufficient_data"}
     assert one(reported(engine))["verdict"] == "stable" and serving(engine).only() == 0.7
+
+
+def test_a_versions_threshold_does_not_cut_another_versions_baseline():
+    [baseline] = next(iter(learned().snapshot().models["m"].baselines.values()))
+    canary = VERSION, "v2"
+    home, era = (ALWAYS.with_cuts({canary: Cut(t, t)}) for t in (500, 700))
+    assert in_era(baseline, home, era, given=True, name=canary).sample is baseline.sample
 
 
 def test_a_floor_holds_through_a_carried_change():
