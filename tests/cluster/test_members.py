@@ -14,7 +14,7 @@ SAME = ("classifier_", "precision_monitor_events", "precision_monitor_rejected")
 
 
 def history(seed, start, end, count):
-    """Two models with scores and segments, repeats, corrections and bad events."""
+    """Two models with scores, segments, versions and a shadow; repeats, corrections and bad events."""
     rng, predictions, outcomes = random.Random(seed), [], []
     for n in range(count):
         ts, key = start + (end - start) * n // count, f"{seed}-{n}"
@@ -22,7 +22,9 @@ def history(seed, start, end, count):
         for model in ("champion", "challenger"):
             score = round(min(max(rng.gauss(0.3 + 0.4 * label, 0.2), 0), 1), 2)
             event = {"id": key, "model": model, "ts": ts, "score": score, "country": country}
+            event["model_version"] = "v2" if n % 5 == 0 else "v1"
             predictions += [event] * (2 if n % 50 == 0 else 1)
+        predictions += [event | {"model_version": "v3", "shadow": True}] * (n % 3 == 0)
         answers = [1 - label, label] if n % 9 == 0 else [label] if n % 97 else ["neither"]
         outcomes += [{"id": key, "ts": ts + i * MINUTE, "label": x} for i, x in enumerate(answers)]
     return predictions, sorted(outcomes, key=lambda event: event["ts"])

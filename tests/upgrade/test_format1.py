@@ -106,6 +106,18 @@ def test_a_state_folder_opens_whole_and_its_waiting_predictions_are_matched(conf
     assert counts(finished(config)) == counts(unbroken(config, "daemon"))
 
 
+def test_a_shadow_shares_the_outcomes_of_predictions_that_were_stored_without_versions(config):
+    predictions, _, awaited = stream(START, CASES["daemon"])
+    shadows = [event | {"shadow": True} for event in predictions[-200:]]
+    with State(config) as state:
+        engine, whole = Engine(state.catalog, state.join, {}, state.stored), unbroken(config, "daemon")
+        for one_engine in (engine, whole):
+            one_engine.ingest.add(decoded(one_engine.catalog, "predictions", shadows))
+        engine.ingest.add(decoded(state.catalog, "outcomes", awaited))
+        assert counts(engine) == counts(whole)
+        assert max(counts(engine)["(shadow)", "shadow"][3]) == 1
+
+
 def test_an_upgraded_state_goes_on_learning_and_frees_its_codes(config):
     engine = finished(config)
     engine.advance(START + 3 * DAY)

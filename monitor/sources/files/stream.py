@@ -60,7 +60,7 @@ class FileStream:
             except OSError as error:
                 raise MonitorError(
                     f"cannot write decoded events to {gettempdir()}: {error.strerror}. "
-                    "Set TMPDIR to a folder with about 32 bytes of room for each event"
+                    "Set TMPDIR to a folder with about 35 bytes of room for each event"
                 ) from None
             self._stack = self._stack.pop_all()
         return self

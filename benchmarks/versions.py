@@ -1,0 +1,104 @@
+"""What versions cost: over a year of deploys, and for each event. Linux only.
+
+python benchmarks/versions.py year|speed
+"""
+
+import sys
+import time
+
+import numpy as np
+from join_scale import START, anonymous_mb
+
+from monitor.catalog import Catalog
+from monitor.config import parse_config
+from monitor.decode import Decoder, Records
+from monitor.engine import Engine
+from monitor.ingest import Ingest
+from monitor.join import Join
+from monitor.sources.simulator import Scenario, Truth
+from monitor.times import DAY, FOREVER, HOUR, MINUTE
+
+MODELS, WEEKS_A_LINE = 40, 13
+TAILS = {
+    "no version": lambda n: [b""],
+    "a version": lambda n: [b',"model_version":"v1"'],
+    "a 10% canary": lambda n: [b',"model_version":"v%d"' % (1 + (n % 10 == 0))],
+    "a shadow of all": lambda n: [b',"model_version":"v1"', b',"model_version":"v2","shadow":true'],
+    "a new name on every event": lambda n: [b',"model_version":"%d"' % n],
+}
+
+
+def decoded(decoder, topic, values):
+    records = Records(topic, 0, range(len(values)), [START] * len(values), values)
+    return decoder.decode(records, FOREVER // 2)
+
+
+def day_of(day, random):
+    """Each model has names of its own, and each is a shadow on the day before it is served."""
+    scenario, predictions, outcomes = Scenario(10, Truth(0.3, 0.7, 0.05)), [], []
+    for model in range(MODELS):
+        cases = scenario.simulate(random, START + day * DAY, START + (day + 1) * DAY)
+        events, week = cases.predictions_json(f"m{model}"), (day + model) // 7
+        tails = [b',"model_version":"%d-%d"}' % (model, week)]
+        if (day + model) % 7 == 6:
+            tails += [b',"model_version":"%d-%d","shadow":true}' % (model, week + 1)]
+        predictions += [event[:-1] + tail for tail in tails for event in events]
+        outcomes += cases.outcomes_json()
+    return predictions, outcomes
+
+
+def year():
+    catalog = Catalog(parse_config({"defaults": {"horizon": "1h"}}))
+    engine, decoder = Engine(catalog, Join(catalog)), Decoder(catalog)
+    random = np.random.default_rng(0)
+    print("week  deploys  codes  with counts  evaluated  baselines  counts MB  memory MB")
+    for day in range(364):
+        for topic, values in zip(("predictions", "outcomes"), day_of(day, random), strict=True):
+            engine.ingest.add(decoded(decoder, topic, values))
+        engine.advance(START + (day + 1) * DAY)
+        if day % 7 == 6:
+            snapshot = engine.report().snapshot
+            engine.changes()
+        if (day + 1) % (7 * WEEKS_A_LINE) == 0:
+            print(
+                f"{(day + 1) // 7:4} {MODELS * (day + 1) // 7:8} {len(catalog.segments):6} "
+                f"{len(engine.counted.store.first_seen):12} "
+                f"{sum(len(model.series) for model in snapshot.models.values()):10} "
+                f"{len(engine.evaluator.baselines.learned):10} "
+                f"{16 * sum(map(len, snapshot.history.buckets.values())) / 2**20:10.0f} "
+                f"{anonymous_mb():10.0f}",
+                flush=True,
+            )
+    print(dict(engine.ingest.rejects), dict(+engine.ingest.join.totals))
+
+
+def events_a_second(minutes):
+    """Decoded, joined and counted, per CPU-second."""
+    model = {"horizon": "1h", "segments": ["country"]}
+    catalog = Catalog(parse_config({"models": {"fraud": model}}))
+    ingest, decoder = Ingest(catalog, Join(catalog)), Decoder(catalog, log_rejects=False)
+    began = time.process_time()
+    for minute, (predictions, outcomes) in enumerate(minutes):
+        ingest.add(decoded(decoder, "predictions", predictions))
+        ingest.add(decoded(decoder, "outcomes", outcomes))
+        ingest.advance(START + minute * MINUTE)
+    ingest.counted.store.history()
+    return ingest.events.total() / (time.process_time() - began)
+
+
+def speed(kinds):
+    random, scenario = np.random.default_rng(0), Scenario(600_000)
+    starts = range(START, START + HOUR // 2, MINUTE)
+    drawn = [scenario.simulate(random, start, start + MINUTE) for start in starts]
+    plain = [(cases.predictions_json("fraud"), cases.outcomes_json()) for cases in drawn]
+    for kind in kinds:
+        numbers = iter(range(10**9))
+        minutes = [
+            ([e[:-1] + tail + b"}" for e in made for tail in TAILS[kind](next(numbers))], outcomes)
+            for made, outcomes in plain
+        ]
+        print(f"{kind:26} {max(events_a_second(minutes) for _ in range(5)):10,.0f}", flush=True)
+
+
+if __name__ == "__main__":
+    year() if sys.argv[1] == "year" else speed(sys.argv[2:] or TAILS)
