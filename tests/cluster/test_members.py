@@ -90,7 +90,7 @@ def test_a_cluster_rebuilt_from_a_purged_log_serves_what_a_lone_daemon_does(real
 
         predictions, outcomes = history(2, wall_clock() - 3 * MINUTE, wall_clock() - MINUTE, 500)
         produce(real_broker, topics, (predictions, []))
-        lone.wait_for(17_340, "precision_monitor_events_total", kind="prediction")
+        lone.wait_for(20_174, "precision_monitor_events_total", kind="prediction")
         assert_same(cluster.members, lone)
         for member in list(cluster.members):
             cluster.leave(member)

@@ -110,7 +110,10 @@ def test_a_shadow_shares_the_outcomes_of_predictions_that_were_stored_without_ve
     predictions, _, awaited = stream(START, CASES["daemon"])
     shadows = [event | {"shadow": True} for event in predictions[-200:]]
     with State(config) as state:
-        engine, whole = Engine(state.catalog, state.join, {}, state.stored), unbroken(config, "daemon")
+        engine, whole = (
+            Engine(state.catalog, state.join, {}, state.stored),
+            unbroken(config, "daemon"),
+        )
         for one_engine in (engine, whole):
             one_engine.ingest.add(decoded(one_engine.catalog, "predictions", shadows))
         engine.ingest.add(decoded(state.catalog, "outcomes", awaited))
