@@ -14,7 +14,7 @@ SAME = ("classifier_", "precision_monitor_events", "precision_monitor_rejected")
 
 
 def history(seed, start, end, count):
-    """Two models with scores, segments, versions and a shadow; repeats, corrections and bad events."""
+    """Two models with segments, versions and a shadow; repeats, corrections and bad events."""
     rng, predictions, outcomes = random.Random(seed), [], []
     for n in range(count):
         ts, key = start + (end - start) * n // count, f"{seed}-{n}"
