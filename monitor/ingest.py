@@ -57,10 +57,9 @@ class Ingest:
         if len(inline) or len(outcomes):
             latest = max(inline.max(initial=NEVER), outcomes.ts.max(initial=NEVER))
             counted.watermarks.advance(batch.feed, min(int(latest), batch.believed_until))
-        first = ~predictions.echo
-        labelled = int(np.count_nonzero(first & (predictions.label != NO_LABEL)))
+        labelled = int(np.count_nonzero(~served.echo & (served.label != NO_LABEL)))
         answers = labelled + int(np.count_nonzero(~outcomes.echo))
-        self.events.update(prediction=int(np.count_nonzero(first)), outcome=answers)
+        self.events.update(prediction=int(np.count_nonzero(~predictions.echo)), outcome=answers)
         self.rejects.update(batch.rejects)
         self._mark_damage()
 
