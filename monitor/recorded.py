@@ -14,6 +14,7 @@ from monitor.baselines.snapshot import Snapshot
 from monitor.catalog import Catalog
 from monitor.compare.choosing import Compared, compare_named
 from monitor.config import Config
+from monitor.config.decisions import owner_of
 from monitor.counts.cells import model_of
 from monitor.engine import Engine
 from monitor.errors import InputError
@@ -71,8 +72,10 @@ def _count(
             engine = Engine(catalog, join, given_baselines(catalog))
             for batch in stream:
                 rows = batch.predictions
-                if model in names.models:
-                    rows = rows[rows.model == names.models.index(model)]
+                if own := [
+                    n for n, name in enumerate(names.models) if owner_of(name) == model and model
+                ]:
+                    rows = rows[np.isin(rows.model, own)]
                 rows = _as_shadow(rows, names, shadow) if shadow else rows
                 codes, sizes = np.unique(rows.served.version, return_counts=True)
                 served.update({names.segments[c][1]: n for c, n in zip(codes, sizes, strict=True)})
@@ -101,4 +104,4 @@ def _finished(engine: Engine) -> Snapshot:
     longest = max(settings.horizon or 0 for settings in engine.config.profiles.values())
     last = int(counted.last_prediction.max()) + longest + engine.config.grace
     engine.ingest.advance(max(last, heard) + counted.store.span)
-    return engine.evaluator.snapshot()
+    return engine.evaluator.snapshot().showing()

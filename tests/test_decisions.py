@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from sklearn.metrics import multilabel_confusion_matrix, precision_recall_fscore_support
 
 from monitor.catalog import Catalog
+from monitor.commands.compare import compare
 from monitor.commands.replay import replay
 from monitor.commands.threshold import threshold
 from monitor.config import parse_config
@@ -242,3 +243,58 @@ def test_a_file_gives_each_name_its_baseline_and_its_advice(tmp_path, key):
     asked = threshold, file, "-c", path, "--model", "m", "--class", "hate", "--recall", 0.5
     advice = json.loads(run(*asked, "--json").stdout)
     assert advice["prevalence"] == pytest.approx(truth[:, 1].mean(), abs=0.01)
+
+
+def with_spoilt_names(folder, spoilt, **settings):
+    """Ten hours of events, and their config. `spoilt` says where a score is another case's."""
+    truth, score = policies(10_000)
+    hour, canary = np.arange(10_000) / 1000, np.arange(10_000) % 3 == 0
+    score = np.where(np.column_stack(spoilt(hour, canary)), score[::-1], score)
+    versions = (
+        np.where(canary & (hour >= 5), "v2", "v1")
+        if settings.pop("versions", False)
+        else [None] * 10_000
+    )
+    events = [
+        {
+            "id": n,
+            "ts": at(hour[n]),
+            "score": own,
+            "label": listed(truth[n]),
+            "model_version": version,
+        }
+        for n, (own, version) in enumerate(zip(score.tolist(), versions, strict=True))
+    ]
+    (file := folder / "e.jsonl").write_text("\n".join(map(json.dumps, events)))
+    settings |= {"multilabel": NAMES, "threshold": 0.5, "baseline": {"learn": "3h"}}
+    (path := folder / "c.yaml").write_text(
+        yaml.safe_dump({"windows": ["1h"], "defaults": settings})
+    )
+    return "-c", path, file
+
+
+def incidents_of(inputs):
+    return [
+        json.loads(line)
+        for line in run(replay, "--json", "--incidents", *inputs).stdout.splitlines()
+    ]
+
+
+def test_an_incident_lasts_until_the_last_decision_has_recovered(tmp_path):
+    def spoilt(hour, _):
+        return (hour >= 4) & (hour < 6), hour >= 5, hour < 0
+
+    [incident] = incidents_of(with_spoilt_names(tmp_path, spoilt))
+    assert (incident["class"], incident["end"]) == ("hate", None)
+
+
+def test_a_canary_that_is_worse_in_one_decision_is_worse(tmp_path):
+    def spoilt(hour, canary):
+        return hour < 0, canary & (hour >= 5), hour < 0
+
+    inputs = with_spoilt_names(tmp_path, spoilt, versions=True)
+    assert [(i["model"], i["class"], i["version"]) for i in incidents_of(inputs)] == [
+        ("default", "hate", "v2")
+    ]
+    result = run(compare, "--json", *inputs)
+    assert (result.exit_code, json.loads(result.stdout)["class"]) == (3, "hate")

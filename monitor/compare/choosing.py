@@ -1,14 +1,16 @@
 """Finds a model's versions by name, and which two are meant where they are not named."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.compare.comparison import Comparison
+from monitor.compare.trial import decisive
 from monitor.compare.watched import compare
+from monitor.config.decisions import owner_of
 from monitor.counts.cells import segment_of
 from monitor.errors import InputError
 from monitor.events import SHADOW, VERSION_FIELDS
@@ -64,13 +66,39 @@ def compare_named(
     `shadow` picks the role of a candidate that has had both. Otherwise it is the later of them,
     unless that never ran beside the incumbent.
     """
+    if model.name not in snapshot.decisions:
+        return _compare_member(snapshot, model, names, span, view, shadow)
+    # The oldest goes first and settles who is compared, since a later one has not seen them all.
+    first, *rest = sorted(snapshot.members(model.name), key=lambda one: one.first_prediction)
+    rate = (1 - snapshot.config.confidence) / (1 + len(rest))
+    found = _compare_member(snapshot, first, names, span, view, shadow, rate)
+    each = [(first, found.comparison)]
+    for member in rest:
+        series = {version: one for one, version in version_series(snapshot, member).items()}
+        series[Version("")] = member.series[0]
+        if found.incumbent in series and found.candidate in series:
+            pair = series[found.incumbent], series[found.candidate]
+            each.append((member, compare(snapshot, member, *pair, *span, view, rate)))
+    named = [replace(one, class_=snapshot.config.model(m.name).decision) for m, one in each]
+    return found._replace(comparison=decisive(named, snapshot.config.tolerance))
+
+
+def _compare_member(
+    snapshot: Snapshot,
+    model: Model,
+    names: tuple[str | None, str | None],
+    span: tuple[int, int],
+    view: View,
+    shadow: bool | None,
+    error_rate: float | None = None,
+) -> Compared:
     whole, runs = _runs(snapshot, model, *span)
     runs_named = [run for run in runs if run.version.name not in ("", OTHER, names[0])]
     if not (runs_named or names[1]):
         raise InputError(
-            f"{model.name} has no {'other ' * bool(names[0])}version to compare. Predictions name "
-            "theirs in `model_version`; see `fields.version`. In a file with two columns of "
-            "scores, name the new one with --candidate"
+            f"{owner_of(model.name)} has no {'other ' * bool(names[0])}version to compare. "
+            "Predictions name theirs in `model_version`; see `fields.version`. In a file with two "
+            "columns of scores, name the new one with --candidate"
         )
     name = names[1] or max(runs_named, key=lambda run: _newness(run, whole)).version.name
     roles = [run for run in _named(runs, name) if shadow in (None, run.version.shadow)]
@@ -80,7 +108,9 @@ def compare_named(
     for candidate in sorted(roles, key=lambda run: _newness(run, whole), reverse=True):
         others = [run for run in runs if run.version.name != candidate.version.name]
         incumbent = _incumbent(others, candidate, whole, names[0])
-        result = compare(snapshot, model, incumbent.series, candidate.series, *span, view)
+        result = compare(
+            snapshot, model, incumbent.series, candidate.series, *span, view, error_rate
+        )
         found.append(Compared(incumbent.version, candidate.version, result))
     return max(found, key=lambda one: one.comparison.together)
 

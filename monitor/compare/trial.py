@@ -141,9 +141,14 @@ def _by_class(
         judge(replace(facts, class_=terms.classes[n]), measured(n), terms.tolerance, rate)
         for n in classes
     ]
+    return decisive(each, terms.tolerance)
+
+
+def decisive(each: list[Comparison], tolerance: float) -> Comparison:
+    """Of those of a model's classes or decisions."""
     # A class that is merely undecided does not hold back a gain, unless it looks like a loss.
     gains = [one for one in each if one.verdict == "better"]
-    each = [one for one in each if not gains or one in gains or _looks_worse(one, terms.tolerance)]
+    each = [one for one in each if not gains or one in gains or _looks_worse(one, tolerance)]
     return min(each, key=lambda one: (_ORDER.index(one.verdict), -(one.more_outcomes or 0)))
 
 

@@ -119,15 +119,16 @@ def review(snapshot: Snapshot, incident: Incident, watch: Watch, end: int) -> Re
 
 def heir(snapshot: Snapshot, incident: Incident, found: Review, end: int) -> str | None:
     """Another class in which the change goes on, after the incident's own has recovered."""
-    if found.ending != "recovered" or snapshot.config.model(incident.model).binary:
+    settings = snapshot.config.model(incident.model)
+    if found.ending != "recovered" or (settings.binary and not settings.decision_names):
         return None
     subject = Subject.of(snapshot, incident, end)
     if not subject or (start := subject.countable(found.end or end)) >= end:
         return None
-    model = replace(snapshot.models[incident.model], breaks=())
-    [block] = evaluate(snapshot, incident.view, [model], [(end - start, end)])
+    members = [replace(one, breaks=()) for one in snapshot.members(incident.model)]
     heirs = [
         sign
+        for block in evaluate(snapshot, incident.view, members, [(end - start, end)])
         for sign in signs_of(block)
         if (sign.kind, sign.segment) == (subject.kind, incident.segment)
         if sign.harmful and sign.class_ != incident.class_

@@ -52,6 +52,11 @@ def compare_columns(
     settings, columns = config.model(model), columns_of(path, config)
     if not settings.binary:
         raise InputError("columns of scores are compared for two classes only")
+    if settings.decision_names:
+        raise InputError(
+            "columns of scores are compared for one decision at a time: leave `decisions` and "
+            "`multilabel` out of the config, and give its cut with --incumbent-threshold"
+        )
     for name in (incumbent.score, incumbent.prediction, candidate.score, candidate.prediction):
         if name and fold(name) not in map(fold, columns):
             raise InputError(f"{path} has no column {name!r}; it has {', '.join(columns)}")
