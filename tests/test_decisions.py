@@ -19,6 +19,7 @@ from monitor.engine import Engine
 from monitor.errors import InputError
 from monitor.evaluate.budget import critical_levels
 from monitor.health import Health, Published
+from monitor.incidents.tracker import Tracker
 from monitor.join import Join
 from monitor.outcomes.batch import Window
 from monitor.outputs.http import create_app
@@ -280,12 +281,18 @@ def incidents_of(inputs):
     ]
 
 
-def test_an_incident_lasts_until_the_last_decision_has_recovered(tmp_path):
+def test_an_incident_lasts_until_the_last_decision_has_recovered(tmp_path, monkeypatch):
+    closed = []
+    monkeypatch.setattr(Tracker, "_close", lambda _, *arguments: closed.append(arguments))
+
     def spoilt(hour, _):
         return (hour >= 4) & (hour < 6), hour >= 5, hour < 0
 
-    [incident] = incidents_of(with_spoilt_names(tmp_path, spoilt))
-    assert (incident["class"], incident["end"]) == ("hate", None)
+    readings = run(replay, "--json", *with_spoilt_names(tmp_path, spoilt)).stdout
+    rows = [json.loads(line) for line in readings.splitlines()]
+    verdicts = [one(rows, 8, class_=name)["verdict"] for name in NAMES[:2]]
+    assert verdicts == ["stable", "model_change"]
+    assert not closed
 
 
 def test_a_canary_that_is_worse_in_one_decision_is_worse(tmp_path):

@@ -186,7 +186,8 @@ def _compare(
     size, incumbent = max([*others, (lineup.sizes[0, -1], model.series[0])])
     if not size:
         return Comparison()
-    return compare(snapshot, model, incumbent, deploy.series, start, end, view, ERROR_RATE)
+    rate = ERROR_RATE / (len(snapshot.config.model(model.name).decision_names) or 1)
+    return compare(snapshot, model, incumbent, deploy.series, start, end, view, rate)
 
 
 def _versions(model: Model, rows: Ints) -> Iterator[tuple[Deploy, Ints]]:
