@@ -66,7 +66,7 @@ class Assessment:
     below: Bools | None = None
     """With a last axis for FLOORS."""
     speaks: Bools | None = None
-    suspect: Bools | None = None
+    suspect: list[str] | None = None
     """By row, as in Readings."""
 
 

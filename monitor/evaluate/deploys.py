@@ -7,14 +7,17 @@ it. Where it runs alone it is judged against the lead's baseline, without the sc
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.baselines.compare import Scales
 from monitor.baselines.snapshot import Deploy, Model, Snapshot
 from monitor.baselines.versions import Lineup
 from monitor.compare import Comparison, compare
 from monitor.evaluate.assess import Assessment
+from monitor.evaluate.criteria import Findings
 from monitor.evaluate.reading import BASELINE_RATES
 from monitor.outcomes.batch import Window
 from monitor.outcomes.watermarks import View
@@ -25,6 +28,8 @@ from monitor.times import NEVER, floor_to
 ERROR_RATE = 0.002
 """Of calling a version worse, however often it is looked at."""
 _ALONE = 0.9
+_LATELY = 8
+"""The last part in so many of a window shows who is serving now."""
 _MOST_COMPARED = 4
 _LOOKS = 32
 """A comparison is brought up to date each time that it has grown by one part in so many."""
@@ -36,9 +41,20 @@ _FOREIGN = (
 _BORROWED = (
     "version",
     "This window holds a version that the baseline does not describe. The figures are of all "
-    "versions, and the verdict is that of the busiest one that can be judged alone.",
+    "versions, and the verdict is that of the one that served most of it.",
 )
 _COMPARED = ("version", "The verdict compares this version with the one that ran beside it.")
+
+
+class _Verdicts(NamedTuple):
+    """By row, as they are being put right."""
+
+    found: Bools
+    """With a first axis for the fields of Findings, and then for harm."""
+    onset: Ints
+    speaks: Bools
+    suspect: NDArray[np.object_]
+    notes: dict[int, tuple[str, str]]
 
 
 class Deploys:
@@ -68,52 +84,61 @@ class Deploys:
     def judge(self, result: Assessment, view: View) -> Assessment:
         if not self._models:
             return result
-        found = np.array(list(vars(result.findings).values()))
-        harmful, notes = result.harmful.copy(), dict(result.notes)
-        onset = np.full(harmful.shape, NEVER) if result.onset is None else result.onset.copy()
-        speaks, suspect = np.ones(len(harmful), bool), np.zeros(len(harmful), bool)
-        marks = dict.fromkeys(
-            np.flatnonzero(self.scales.foreign if self.scales else []).tolist(), _FOREIGN
-        )
-        if self.scales and view != "live":
-            traded = self.scales.foreign[:, None] & found[0] & ~self._lost_on_balance(result)
-            harmful &= ~traded
+        size = len(result.harmful)
+        onset = np.full(result.harmful.shape, NEVER) if result.onset is None else result.onset
+        found = np.array([*vars(result.findings).values(), result.harmful])
+        rows = _Verdicts(found, onset.copy(), np.ones(size, bool), np.full(size, "", object), {})
+        if self.scales:
+            rows.notes.update(dict.fromkeys(np.flatnonzero(self.scales.foreign).tolist(), _FOREIGN))
+            traded = self.scales.foreign[:, None] & result.findings.model
+            found[-1] &= ~traded | self._lost_on_balance(result) | (view == "live")
+        for model, lineup, own in self._models:
+            self._against_baseline(model, lineup, own, rows)
+            if view != "live":
+                self._against_each_other(model, lineup, own, rows, view)
 
-        for model, lineup, rows in self._models:
-            best, most = rows[:, 0].copy(), 1 - _ALONE + np.zeros(len(rows))
-            for deploy, own in _versions(model, rows):
-                is_lead = deploy == lineup.leader
-                alone = ~lineup.rolling & (is_lead or self._runs_alone(model, deploy))
-                speaks[own] = lineup.foreign if is_lead else not deploy.shadow
-                suspect[own] = not is_lead
-                found[:, own[~alone]], harmful[own[~alone]] = False, False
-                if not deploy.shadow:
-                    share = lineup.shares[:, lineup.served.index(deploy)] * alone
-                    best, most = np.where(share > most, own, best), np.maximum(share, most)
-            taken = lineup.foreign & (best != rows[:, 0])
-            whole, source = rows[taken, 0], best[taken]
-            found[:, whole], harmful[whole], onset[whole] = (
-                found[:, source],
-                harmful[source],
-                onset[source],
-            )
-            speaks[whole] = False
-            marks |= dict.fromkeys(whole.tolist(), _BORROWED)
-
-            for row, deploy, comparison in self._comparisons(model, lineup, rows, view):
-                classes = self._snapshot.config.model(model.name).classes
-                place = classes.index(comparison.class_) if len(classes) > 2 else 0
-                changed = comparison.harmful or not comparison.within_tolerance
-                found[:, row, place] = changed, False, False, not changed, False
-                harmful[row, place], onset[row, place] = comparison.harmful, deploy.time
-                marks[row] = _COMPARED
-
-        for row, note in marks.items():
-            notes[row] = [*notes.get(row, ()), note]
-        findings = type(result.findings)(*found)
+        findings = Findings(*found[:-1])
+        notes = result.notes | {n: [*result.notes.get(n, ()), one] for n, one in rows.notes.items()}
         recent = None if result.recent is None else result.recent & findings.model
-        result = replace(result, findings=findings, harmful=harmful, onset=onset, recent=recent)
-        return replace(result, notes=notes, speaks=speaks, suspect=suspect)
+        result = replace(
+            result, findings=findings, harmful=found[-1], onset=rows.onset, notes=notes
+        )
+        return replace(result, recent=recent, speaks=rows.speaks, suspect=rows.suspect.tolist())
+
+    def _against_baseline(self, model: Model, lineup: Lineup, rows: Ints, out: _Verdicts) -> None:
+        """What is usual is known for whole windows, so a version must have served throughout."""
+        whole, lately = rows[:, 0], lineup
+        if lineup.foreign.any():
+            spans = [(end - (end - start) // _LATELY, end) for _, start, end in self._windows]
+            lately = Lineup.of(self._snapshot, model, spans)
+        for deploy, own in _versions(model, rows):
+            fit = np.zeros(len(own), bool)
+            if not deploy.shadow:
+                column = lineup.served.index(deploy)
+                share, late = lineup.shares[:, column], lately.shares[:, column]
+                if deploy == lineup.leader:
+                    fit = (share > 1 - _ALONE) & ((late > share / 2) | ~lately.sizes.any(1))
+                else:
+                    fit = (share >= _ALONE) & lineup.foreign
+                    out.suspect[own] = deploy.version
+                    out.suspect[whole[lineup.foreign & (late >= _ALONE)]] = deploy.version
+                taken = fit & lineup.foreign & (share > 0.5)
+                out.found[:, whole[taken]] = out.found[:, own[taken]]
+                out.onset[whole[taken]], out.speaks[whole[taken]] = out.onset[own[taken]], False
+                out.notes.update(dict.fromkeys(whole[taken].tolist(), _BORROWED))
+            out.found[:, own[~fit]] = False
+            out.speaks[own] = fit & lineup.foreign
+
+    def _against_each_other(
+        self, model: Model, lineup: Lineup, rows: Ints, out: _Verdicts, view: View
+    ) -> None:
+        classes = self._snapshot.config.model(model.name).classes
+        for row, deploy, comparison in self._comparisons(model, lineup, rows, view):
+            place = classes.index(comparison.class_) if len(classes) > 2 else 0
+            changed = comparison.harmful or not comparison.within_tolerance
+            out.found[:, row, place] = changed, False, False, not changed, False, comparison.harmful
+            out.onset[row, place], out.speaks[row] = deploy.time, not deploy.shadow
+            out.notes[row] = _COMPARED
 
     def _lost_on_balance(self, result: Assessment) -> Bools:
         """A new version may trade precision for recall. It is worse if its F1 is, or may be."""
@@ -131,15 +156,6 @@ class Deploys:
         held: Bools = change > -np.log1p(self._snapshot.config.tolerance) / 2
         return ~held
 
-    def _runs_alone(self, model: Model, deploy: Deploy) -> Bools:
-        """By window: whether it has served nearly all since it came."""
-        if deploy.shadow:
-            return np.zeros(len(self._windows), bool)
-        spans = [(min(max(start, deploy.time), end), end) for _, start, end in self._windows]
-        lineup = Lineup.of(self._snapshot, model, spans)
-        alone: Bools = lineup.shares[:, lineup.served.index(deploy)] >= _ALONE
-        return alone
-
     def _comparisons(
         self, model: Model, lineup: Lineup, rows: Ints, view: View
     ) -> Iterator[tuple[int, Deploy, Comparison]]:
@@ -154,7 +170,7 @@ class Deploys:
         compared = cache(
             lambda deploy, start, end: _compare(snapshot, model, deploy, start, end, view)
         )
-        for number, (_, start, end) in enumerate(self._windows if view != "live" else ()):
+        for number, (_, start, end) in enumerate(self._windows):
             since = max((one.end for one in model.breaks if one.end <= start), default=NEVER)
             for deploy, own in [pair for pair in newer if pair[0].time < end][-_MOST_COMPARED:]:
                 first = max(deploy.time, since, end - longest)

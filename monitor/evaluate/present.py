@@ -63,7 +63,7 @@ def present(
     verdicts, shown = rules.name(result.findings), len(classes)
     onsets = np.full(verdicts.shape, NEVER) if result.onset is None else result.onset
     speaks = np.ones(len(verdicts), bool) if result.speaks is None else result.speaks
-    suspect = ~speaks if result.suspect is None else result.suspect
+    suspect = result.suspect or [""] * len(verdicts)
 
     for number, window in enumerate(windows):
         rows = np.arange(len(names)) + number * len(names)
@@ -130,7 +130,7 @@ def present(
             _notes(result.notes, rows, width, marks, mix),
             below.reshape(-1, len(FLOORS)),
             speaks[rows].repeat(width),
-            suspect[rows].repeat(width),
+            [suspect[row] for row in rows.repeat(width).tolist()],
         )
 
 

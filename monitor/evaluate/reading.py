@@ -89,8 +89,8 @@ class Readings:
     """Rows × FLOORS: whether the time that was judged lies surely below it."""
     speaks: NDArray[np.bool_]
     """Whether the verdict can make an incident: not a shadow's, nor one that another row has."""
-    suspect: NDArray[np.bool_]
-    """Whether the row is of a version that has yet to take over."""
+    suspect: list[str]
+    """The version that a model change would be laid to: a new one, that has yet to take over."""
 
     def take(self, rows: Sequence[int]) -> Self:
         columns: dict[str, Any] = {

@@ -70,7 +70,7 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     segment: tuple[str, str] = ("", "")
     """The field and value, where a segment shows it and the whole model does not."""
     version: str = ""
-    """The new version that is at fault. `segment` is then that version."""
+    """The new version that is at fault."""
     gradual: bool = False
     """A model change that came on over days."""
     floors: tuple[Literal["precision", "recall"], ...] = ()

@@ -43,7 +43,9 @@ def locate(subject: Subject, sign: Sign) -> Course:
     snapshot, reach = subject.snapshot, max(2 * sign.window, _FIRST_REACH)
     window = sign.end - sign.window
     if sign.version:
-        [deploy] = (one for one in subject.model.deploys if one.series == subject.model.series[0])
+        [deploy] = (
+            d for d in subject.model.deploys if (d.version, d.shadow) == (sign.version, False)
+        )
         since = earliest(snapshot, sign, sign.end - deploy.time)
         if sign.end - since <= max(snapshot.config.windows):
             return Course(since, sign.end)
@@ -115,7 +117,7 @@ def paused(subject: Subject, start: int, incidents: Sequence[Incident]) -> Incid
             if subject.restless and start - one.end < hiding(one.end - one.start):
                 return one
             pause = subject.predictions(one.end, start)
-            return one if pause <= _PAUSE * subject.predictions(one.start, one.end) else None
+            return one if pause < _PAUSE * subject.predictions(one.start, one.end) else None
     return None
 
 

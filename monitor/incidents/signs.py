@@ -71,7 +71,7 @@ def signs_of(block: Readings) -> Iterator[Sign]:
         rates = tuple(now["recall"]), tuple(now["fpr"])
         loss, version = (
             float(np.nan_to_num(falls).max()),
-            segment[1] if at_fault and block.suspect[row] else "",
+            block.suspect[row] * at_fault,
         )
         yield Sign(*subject, cause, harmful, floors, loss, rates, version)
 
