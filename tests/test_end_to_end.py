@@ -62,6 +62,7 @@ def demo(*options):
             yield process
         finally:
             process.terminate()
+            process.communicate()  # It may have more to say, and a closed pipe would fail it.
     assert process.returncode == 0
 
 

@@ -10,6 +10,7 @@ import yaml
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.events import VERSION
 from monitor.incidents.incident import AlertKind, Part
 from monitor.outputs.metrics import Exposition
 from monitor.times import MINUTE
@@ -88,6 +89,33 @@ def test_each_kind_has_its_alert_with_the_incidents_severity(tmp_path):
         for id_, (name, severity) in expected.items()
     ]
     play(tmp_path, scraped("a", (1, log)), fired(0, *alerts))
+
+
+def test_a_worse_version_is_named_on_its_alert(tmp_path):
+    worse = replace(OPEN, segment=(VERSION, "v2"), version="v2")
+    play(tmp_path, scraped("a", (1, [worse])), fired(0, (PAGE | {"version": "v2"}, 1)))
+
+
+def test_the_dashboard_has_a_line_for_each_version_and_a_mark_at_its_start(tmp_path):
+    chosen = {"job": "j", "model": "m", "class": "1", "window": "1h", "view": "settled"}
+    shadow = {"version": "v3", "shadow": "true"}
+    series = [
+        {"series": selector(f"classifier_{name}", chosen | more | {"pod": pod}), "values": value}
+        for pod in "ab"
+        for name, more, value in (
+            ("recall_ratio", {}, "0.5"),
+            ("version_recall_ratio", shadow, "0.75"),
+            ("version_start_timestamp_seconds", shadow, "60"),
+        )
+    ]
+    (panel,) = (one for one in DASHBOARD["panels"] if one["title"] == "Recall by version")
+    lines, marks = (
+        Template(one["expr"]).substitute(chosen)
+        for one in (panel["targets"][0], DASHBOARD["annotations"]["list"][1])
+    )
+    shadow |= {"role": "as a shadow"}
+    drawn = gives(lines, 0, (shadow, 0.75), ({"role": "all served"}, 0.5))
+    play(tmp_path, series, drawn, gives(marks, 0, (shadow, 60_000)))
 
 
 def test_an_incident_that_replicas_refine_at_different_times_is_one_alert(tmp_path):

@@ -121,7 +121,10 @@ def test_no_answer_has_an_internal_name_and_every_chart_of_time_has_the_deploy()
     of = report(shadow=GOOD)
     web, [incident] = client(Published(Health(None), of)), of.incidents
     paths = ["model?name=m", "model?name=m&version=v3", f"incident?id={incident.id}", "incidents"]
-    for path in [*paths, *(f"api/v1/{one}" for one in [*paths, "readings?name=m", "models"])]:
+    for path in [
+        *paths,
+        *(f"api/v1/{one}" for one in [*paths, "readings?name=m", "baseline?name=m", "models"]),
+    ]:
         answer = web.get(f"/{path}")
         assert answer.status_code == 200
         assert "(version)" not in answer.text

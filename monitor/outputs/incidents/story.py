@@ -123,7 +123,8 @@ def _beside_the_replaced(
     own = " and ".join(f"{name} {ratio(getattr(reading, name).value)}" for name in names)
     other = " and ".join(ratio(getattr(reading.then, name)) for name in names)
     name, has = incident.version_name, "has" if incident.is_open else "had"
-    return f"{name[0].upper()}{name[1:]} {has} {own}{of}, against {other} {_mark(reading)}."
+    for_class = of.replace(" of ", " for ", 1)
+    return f"{name[0].upper()}{name[1:]} {has} {own}{for_class}, against {other} {_mark(reading)}."
 
 
 def _mark(reading: Reading) -> str:

@@ -23,7 +23,7 @@ class Versions:
         self.deploys: dict[str, list[Deploy]] = defaultdict(list)
         self._since: dict[str, dict[_Key, int]] = defaultdict(dict)
         self._fullest: dict[tuple[str, _Key, View], tuple[Readings, float]] = {}
-        """The longest window that held the most of it, and all that was served in that window."""
+        """The first of the longest windows to hold the most of it, and all that was served in it."""
 
     def see(self, block: Readings) -> None:
         if block.window != self._longest:
@@ -37,8 +37,8 @@ class Versions:
                 if (key := (version, field == SHADOW)) not in self._since[name]:
                     self._date(snapshot(), name)
                 before = self._fullest.get((name, key, block.view))
-                # Of many classes the macro average comes later, and so it wins a tie.
-                if not before or size >= before[0].counts[0, 0]:
+                # Of many classes, the macro average comes later in the same block.
+                if not before or size > before[0].counts[0, 0] or before[0].end == block.end:
                     self._fullest[name, key, block.view] = block.take([row]), served[name]
 
     def of(self, name: str) -> list[Version]:

@@ -179,6 +179,7 @@ def sent_and_received():
         ("fraud", "6h", "live"),
         ("abuse", "1h", "settled"),
         ("abuse", "6h", "live"),
+        ("phishing", "1h", "settled"),
     ],
 )
 def test_a_page_equals_its_link_and_a_point_the_page_that_it_opens(
