@@ -150,6 +150,7 @@ def test_after_a_rollback_one_version_costs_two_series_and_the_past_still_opens(
     of = report(11, until=7)
     own = {(one.name, one.labels["version"]) for one in scraped(of) if "version" in one.labels}
     assert own == {(f"classifier_version_{n}", "v1") for n in ("info", "start_timestamp_seconds")}
+    assert account(of, version="v2").story.what.startswith("No window at this time has")
     past = account(of, version="v2", at=moment(at(7)))
     assert past.reading.recall.upper < 0.5
     [incident] = of.incidents

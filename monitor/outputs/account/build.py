@@ -22,7 +22,7 @@ from monitor.outputs.account.answers import Account
 from monitor.outputs.account.focus import most_telling, prior_harms, tells
 from monitor.outputs.account.moment import documents, in_full, narrowed, snapshot_of
 from monitor.outputs.account.question import BadQuestion, Question
-from monitor.outputs.account.schema import Advice, Reading
+from monitor.outputs.account.schema import Advice, Reading, Story
 from monitor.outputs.account.segments import place_of, ranked_segments
 from monitor.outputs.account.standing import gravest, since_then, status_of
 from monitor.outputs.account.standpoint import Standpoint, known_by, model_then, standpoint
@@ -92,6 +92,8 @@ def account_of(report: Report, question: Question) -> Account:
         config, name, point.clock, at, then, status, readings, focus, point.ends, place
     )
     story = tell(situation, found.get("advice"))
+    if question.version and readings and all(r.series != question.series for r in readings):
+        story = Story(what=f"No window at this time has predictions of version {question.version}.")
     condition = status.condition if status and point.is_present else _condition(snapshot, situation)
     today = [] if point.is_present else [document_of(one, config) for one in log]
     return Account(

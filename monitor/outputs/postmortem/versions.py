@@ -23,7 +23,7 @@ class Versions:
         self.deploys: dict[str, list[Deploy]] = defaultdict(list)
         self._since: dict[str, dict[_Key, int]] = defaultdict(dict)
         self._fullest: dict[tuple[str, _Key, View], tuple[Readings, float]] = {}
-        """The first of the longest windows to hold the most of it, and all that was served in it."""
+        """The first of the longest windows to hold the most of it, and what was served in it."""
 
     def see(self, block: Readings) -> None:
         if block.window != self._longest:
