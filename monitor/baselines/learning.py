@@ -31,6 +31,7 @@ _IMMATURE = "Positives are still being reported at `settle`, so that span waits 
 _NEW = "A new version has taken over."
 _PROBATION, _PROBATION_IF_RESTLESS = DAY, 3 * DAY
 """For so long a version must serve alone. One day says little of a stream that wanders."""
+_LASTING = 14 * DAY
 _MOST_TABLE_CELLS = 4000
 """Series times classes squared that study a day at once, which bounds the memory that it takes."""
 
@@ -102,7 +103,9 @@ class Learner:
             name = model.described if known else busiest(snapshot, model, start, end)
             lineup = Lineup.of(snapshot, replace(model, described=name), [(start, end)])
             if lineup.foreign[0] and (known or lineup.leader):
-                own = as_whole(snapshot.history, lineup.leader)
+                # Segments are not counted by version, so only a lasting split can teach them.
+                lasting = lineup.has_lasted(max((known and known.first_end) or end, end - _LASTING))
+                own = as_whole(snapshot.history, lineup.leader, segments=lasting)
                 yield replace(snapshot, history=own), [model]
             else:
                 plain.append(model)

@@ -11,7 +11,7 @@ from monitor.counts.bucket import EMPTY, Bucket
 from monitor.counts.cells import DELAYS, SEGMENT, SERIES, Ints, model_of, series_of
 from monitor.counts.history import History
 from monitor.stats.arrays import Bools, Floats, ratio, total_by
-from monitor.times import DAY, FOREVER, HOUR, floor_to
+from monitor.times import DAY, FOREVER, HOUR, NEVER, floor_to
 
 SOLE = 0.99
 """A version with this share of the traffic is all of it."""
@@ -59,6 +59,15 @@ class Lineup:
         foreign: Bools = (own < SOLE) & (self.sizes.sum(1) > 0) & ~self.rolling
         return foreign
 
+    def has_lasted(self, since: int) -> bool:
+        """Whether the baseline's version serves beside others that were all there by then."""
+        [shares] = self.shares
+        newest = max(
+            (d.time for d, share in zip(self.served, shares, strict=False) if share > 1 - SOLE),
+            default=NEVER,
+        )
+        return newest < since and self.lead is not None and bool(shares[self.lead] > 1 - SOLE)
+
     @property
     def mixed(self) -> Bools:
         """By span: whether its scores may be on several scales."""
@@ -95,19 +104,26 @@ def successor(snapshot: Snapshot, model: Model, start: int, end: int) -> tuple[s
     return lineup.served[last].version, max(since, start)
 
 
-def as_whole(history: History, deploy: Deploy | None) -> History:
-    """The counts of one model, as if it had made only this version's predictions."""
+def as_whole(history: History, deploy: Deploy | None, *, segments: bool) -> History:
+    """The counts of one model, with this version's in place of the whole's.
+
+    Those of its `segments` are of all versions.
+    """
     if deploy is None:
-        return replace(history, buckets=dict.fromkeys(history.buckets, EMPTY))
-    version = deploy.series
-    limits = [
-        SERIES.put(one + np.arange(2)) for one in (version, series_of(model_of(version), DELAYS))
-    ]
+        return (
+            history if segments else replace(history, buckets=dict.fromkeys(history.buckets, EMPTY))
+        )
+    whole = series_of(model_of(deploy.series))
+    ranges = (
+        (deploy.series, deploy.series + 1),
+        (whole + (1 if segments else DELAYS), whole + DELAYS + 1),
+    )
+    limits = SERIES.put(np.array(ranges))
 
     def own(bucket: Bucket) -> Bucket:
-        cases, delays = (bucket.between(one) for one in limits)
-        keys = np.concatenate([SEGMENT.clear(cases.keys), delays.keys])
-        return Bucket(keys, np.concatenate([cases.counts, delays.counts]))
+        cases, rest = (bucket.between(one) for one in limits)
+        keys = np.concatenate([SEGMENT.clear(cases.keys), rest.keys])
+        return Bucket(keys, np.concatenate([cases.counts, rest.counts]))
 
     return replace(history, buckets={begin: own(one) for begin, one in history.buckets.items()})
 

@@ -32,8 +32,8 @@ STRICTER = Truth(0.05, 0.62, 0.006)
 """It trades recall for precision, at about the same F1."""
 
 
-def engine_of(baseline=None):
-    settings = {"horizon": "10m", "baseline": baseline or {"learn": "6h"}}
+def engine_of(baseline=None, **settings):
+    settings |= {"horizon": "10m", "baseline": baseline or {"learn": "6h"}}
     return new_engine(settings, windows=["2h", "1d"], step="10m")
 
 
@@ -110,6 +110,16 @@ def test_a_worse_shadow_is_measured_and_makes_no_incident():
     rows, incidents = run(engine, batch)
     shadow = one(rows, 16, window="1d", version="v2")
     assert incidents == () and shadow["shadow"] and shadow["recall"]["upper"] < 0.15
+
+
+def test_segments_are_watched_where_two_versions_have_always_shared_the_traffic():
+    engine = engine_of(segments=["country"])
+    both = served(engine, "a", HEALTHY, 0, 12), served(engine, "b", HEALTHY, 0, 12, 1500)
+    rows, incidents = run(engine, *both)
+    assert (one(rows, 12, window="1d", segment="country=US")["verdict"], incidents) == (
+        "stable",
+        (),
+    )
 
 
 def test_naming_the_version_of_a_model_that_was_there_is_no_deploy():
