@@ -101,7 +101,7 @@ def power(runs):
     print_table(title, ["Error rate", "10th percentile", "Median", "90th percentile"], rows)
 
 
-def challenger(path, resamples=200):
+def challenger(path, resamples=100):
     table = pq.read_table(path).sort_by("ts")
     ts = table["ts"].to_numpy().astype("datetime64[ms]").astype(np.int64)
     label = table["label"].to_numpy().astype(int)

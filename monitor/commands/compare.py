@@ -43,6 +43,7 @@ def compare(
     FILES hold events that name their version, or cases with two columns of scores. With --model
     and no FILES, ask a running daemon.
     """
+    import math
     import sys
 
     from monitor.logs import set_up_logs
@@ -54,6 +55,8 @@ def compare(
     cuts = [(wanted.pop(f"{one}_threshold"), wanted.pop(f"{one}_prediction")) for one in _ROLES]
     if any(None not in cut for cut in cuts):
         raise click.UsageError("give a version either a threshold or a column of predictions")
+    if not all(math.isfinite(threshold or 0) for threshold, _ in cuts):
+        raise click.UsageError("a threshold must be a number")
     if path and horizon:
         raise click.UsageError("with a config, set `horizon` there")
     given = {key: value for key, value in wanted.items() if value is not None}

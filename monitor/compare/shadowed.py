@@ -13,10 +13,9 @@ from monitor.outcomes.batch import SeriesBatch
 from monitor.outcomes.regimes import NEARLY_ALL
 from monitor.stats.arrays import Floats, Ints, total_by
 
-_MANY = 30
 UNHEARD = (
     "No unflagged prediction has had an outcome, so its silence is not taken as negative here: "
-    "that would count every new flag as false."
+    "that would give a recall of 1 to whichever version is served."
 )
 
 
@@ -60,7 +59,6 @@ def heeding_silence(
 ) -> tuple[Ints, tuple[str, ...]]:
     """Where only the served flags are ever looked into, the others' silence says nothing."""
     unflagged = served == 0
-    only_flags = not count @ (unflagged & (given >= 0)) and count @ (given == 1) >= _MANY
-    if only_flags and (believed[unflagged] >= 0).any():
+    if not count @ (unflagged & (given >= 0)) and (believed[unflagged] >= 0).any():
         return np.where(unflagged, -1, believed), (UNHEARD,)
     return believed, ()

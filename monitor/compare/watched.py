@@ -10,7 +10,12 @@ from monitor.baselines.eras import era_at
 from monitor.baselines.snapshot import Model, Snapshot
 from monitor.compare.comparison import Comparison
 from monitor.compare.overlap import side_by_side
-from monitor.compare.shadowed import compare_pairs, hours_with_nearly_all, pairs_with
+from monitor.compare.shadowed import (
+    compare_pairs,
+    heeding_silence,
+    hours_with_nearly_all,
+    pairs_with,
+)
 from monitor.compare.trial import Arm, Terms, in_strata, split
 from monitor.counts.cells import Cells, model_of, segment_of, series_of
 from monitor.events import SHADOW
@@ -97,10 +102,16 @@ class _Asked:
             hours = hours_with_nearly_all(history, whole, shadow, start, end)
             versions = [one[np.isin(one.ts - one.ts % history.span, hours)] for one in versions]
         observed, terms = self._observe(window)
-        old, new = (self._arm(cells, observed, window) for cells in versions)
         if shadows and not all(map(_answered, versions)):
             return Comparison(notes=(_UNPAIRED,))
-        return _completed(split(*in_strata(old, new, history.span), terms), observed, window)
+        old, new = (self._included(cells, window) for cells in versions)
+        cells = Cells.concat([old, new])
+        _, believed = observed.believe(cells)
+        label, notes = heeding_silence(cells.predicted, cells.label, believed, cells.count)
+        band = coarsen(cells.band) if window.start < history.fine_since else cells.band
+        both = Arm(cells.ts, cells.predicted, band, label, cells.count)
+        found = split(*in_strata(both[: len(old)], both[len(old) :], history.span), terms)
+        return _completed(replace(found, notes=notes + found.notes), observed, window)
 
     def _observe(self, window: Window) -> tuple[Observed, Terms]:
         model, config = self.model, self.snapshot.config
@@ -117,11 +128,6 @@ class _Asked:
         for span in self.batch.settings.exclude:
             kept &= (cells.ts + self.batch.stretch(window) <= span.start) | (cells.ts >= span.end)
         return replace(cells, row=0 * cells.row)[kept]
-
-    def _arm(self, cells: Cells, observed: Observed, window: Window) -> Arm:
-        cells, label = observed.believe(self._included(cells, window))
-        band = coarsen(cells.band) if window.start < self.batch.history.fine_since else cells.band
-        return Arm(cells.ts, cells.predicted, band, label, cells.count)
 
 
 def _answered(cells: Cells) -> bool:

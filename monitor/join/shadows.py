@@ -33,10 +33,10 @@ def paired_cases(
 
 def _partners(ids: Index, rows: Rows, terms: Terms) -> tuple[Index, Index]:
     """Cases under a reused id are over a life apart, so at most one is within half of that."""
-    served, shadows = np.flatnonzero(~rows["shadow"]), np.flatnonzero(rows["shadow"])
     # Complex numbers sort by their real part, then their imaginary one.
     places = model_keys(ids, rows) + 1j * rows["ts"]
-    served = served[np.argsort(places[served])]
+    order = np.argsort(places)
+    served, shadows = order[~rows["shadow"][order]], order[rows["shadow"][order]]
     reach = 1j * (terms.life(rows)[shadows] // 2)
     starts = np.searchsorted(places[served], places[shadows] - reach)
     ends = np.searchsorted(places[served], places[shadows] + reach, side="right")

@@ -67,6 +67,8 @@ def compare_columns(
         raise InputError(f"some rows of {path} can be read for only one of the two versions")
     scored = ~np.isnan(old.score) & ~np.isnan(new.score)
     scored &= (old.ts >= span[0]) & (old.ts < span[1])
+    for excluded in settings.exclude:
+        scored &= (old.ts < excluded.start) | (old.ts >= excluded.end)
     if not scored.any():
         raise InputError(f"no row of {path} has both scores, in the time asked for")
     old, new, notes = _decided(old[scored], new[scored])

@@ -109,10 +109,12 @@ def test_nothing_after_the_end_counts():
 @pytest.mark.parametrize(
     ("truth", "verdict"), [(BROKEN, "worse"), (GOOD, "better"), (cut(USUAL, 1), "not yet known")]
 )
-def test_outcomes_of_flags_alone_tell_only_who_wins_on_both_counts(truth, verdict):
-    found = compared(canary(truth, 6, labelled=lambda stream: stream.predicted == 1))
+@pytest.mark.parametrize("missing", ["ignore", "negative"])
+def test_outcomes_of_flags_alone_tell_only_who_wins_on_both_counts(truth, verdict, missing):
+    how = {"settings": {"missing": missing}, "labelled": lambda stream: stream.predicted == 1}
+    found = compared(canary(truth, 6, **how))
     assert (found.verdict, set(found.differences)) == (verdict, {"precision", "caught"})
-    assert "recall and ranking cannot be known" in found.notes[0]
+    assert "recall and ranking cannot be known" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize(
