@@ -1,7 +1,10 @@
 """Comparing versions: false verdicts under constant watching, power, and a real challenger."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.parquet as pq
+from scipy.special import expit, logit
 from sklearn.metrics import precision_recall_curve, precision_score, recall_score, roc_auc_score
 
 from benchmarks.scorecard.real_traffic import streams
@@ -18,7 +21,7 @@ USUAL, BROKEN = Truth(0.05, 0.62, 0.012), Truth(0.05, 0.29, 0.012)
 MEASURES = "precision", "recall", "roc_auc", "precision_at_equal_recall"
 
 
-def main(folder=None, runs=200):
+def main(folder=None, runs=100):
     real = (
         {path.stem: streams.load(path) for path in sorted(folder.glob("*.parquet"))}
         if folder
@@ -45,7 +48,9 @@ def looks(old, new, terms, growth=1.15):
     times = np.unique(old.stratum)
     counts = np.unique(np.ceil(len(times) / growth ** np.arange(60)).astype(int))
     for end in times[counts - 1]:
-        yield split(*in_strata(old[old.stratum <= end], new[new.stratum <= end], HOUR), terms)
+        arms = old[old.stratum <= end], new[new.stratum <= end]
+        same_cases = old.stratum is new.stratum
+        yield paired(*arms, terms) if same_cases else split(*in_strata(*arms, HOUR), terms)
 
 
 def simulated(rng, truth, per_minute, minutes, copies=1):
@@ -53,6 +58,25 @@ def simulated(rng, truth, per_minute, minutes, copies=1):
     label, score = truth.draw(rng, size)
     ts = rng.integers(minutes, size=size) * MINUTE
     return arm(*(column.repeat(copies) for column in (ts, score >= 0.5, score, label)))
+
+
+def audited(rng, cases, share=0.05):
+    """With an outcome for every flag, and for that share of the rest."""
+    seen = rng.binomial(cases.count.astype(int), np.where(cases.predicted, 1, share)).astype(float)
+    unseen = replace(cases, label=0 * cases.label - 1, count=cases.count - seen)
+    both = Arm.concat([replace(cases, count=seen), unseen])
+    return both[both.count > 0]
+
+
+def twins(rng, per_minute=30, minutes=240):
+    """The same cases, scored by two models that err alike but not on the same ones."""
+    label, score = USUAL.draw(rng, size := per_minute * minutes)
+    ts = rng.integers(minutes, size=size) * MINUTE
+    scores = expit(logit(score.clip(1e-5)) + rng.normal(0, 0.5, (2, size)))
+    return [
+        Arm(ts, (one >= 0.5) * 1, band_of(one).astype(int), label.astype(int), np.ones(size))
+        for one in scores
+    ]
 
 
 def halves(rng, stream, share):
@@ -69,9 +93,13 @@ def false_verdicts(real, runs):
     trials = {
         "Simulated, 50% canary": lambda: [simulated(rng, USUAL, 100, 240) for _ in range(2)],
         "Simulated, 10% canary": lambda: [simulated(rng, USUAL, n, 240) for n in (270, 30)],
-        "The same, each case 5 times": lambda: [
+        "10% canary, each case 5 times": lambda: [
             simulated(rng, USUAL, n, 240, 5) for n in (270, 30)
         ],
+        "10% canary, 5% of the unflagged audited": lambda: [
+            audited(rng, simulated(rng, USUAL, n, 240)) for n in (270, 30)
+        ],
+        "Simulated, a shadow": lambda: twins(rng),
     } | {
         f"`{name}`, 10% canary": lambda stream=stream: halves(rng, stream, 0.1)
         for name, stream in real.items()
