@@ -12,7 +12,7 @@ from benchmarks.scorecard.tables import print_table
 from monitor.bands import band_of
 from monitor.compare.trial import Arm, Terms, in_strata, paired, split
 from monitor.sources.simulator import Truth
-from monitor.stats.difference import critical_value
+from monitor.stats.difference import critical_value, unseen_bursts
 from monitor.times import DAY, HOUR, MINUTE
 
 TERMS = Terms(("0", "1"), 0.25, 0.05)
@@ -49,6 +49,7 @@ def looks(old, new, terms, growth=1.15):
     counts = np.unique(np.ceil(len(times) / growth ** np.arange(60)).astype(int))
     for end in times[counts - 1]:
         arms = old[old.stratum <= end], new[new.stratum <= end]
+        terms = replace(terms, bursts=unseen_bursts((end - times[0]) / MINUTE + 1))
         same_cases = old.stratum is new.stratum
         yield paired(*arms, terms) if same_cases else split(*in_strata(*arms, HOUR), terms)
 

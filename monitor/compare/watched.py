@@ -23,6 +23,7 @@ from monitor.outcomes.batch import SeriesBatch, Window
 from monitor.outcomes.observe import Observed, observe
 from monitor.outcomes.regimes import NEARLY_ALL
 from monitor.outcomes.watermarks import View
+from monitor.stats.difference import unseen_bursts
 from monitor.times import ceil_to
 
 C = TypeVar("C", bound=Cells)
@@ -119,8 +120,10 @@ class _Asked:
         usual = model.baselines[era][0] if model.series[0] == self.batch.series[0] else None
         alone = replace(model, series=model.series[:1], baselines={era: (usual,)})
         expected = self.snapshot.stack([alone], era).expected if usual else None
-        bursts = usual.dispersion[-1].max() if usual and usual.dispersion is not None else 1
-        terms = Terms(self.batch.settings.classes, config.tolerance, self.error_rate, float(bursts))
+        bursts = unseen_bursts(window.length / config.step)
+        if usual and usual.dispersion is not None:
+            bursts = float(usual.dispersion[-1].max())
+        terms = Terms(self.batch.settings.classes, config.tolerance, self.error_rate, bursts)
         return observe(self.batch, self.view, [window], expected), terms
 
     def _included(self, cells: C, window: Window) -> C:

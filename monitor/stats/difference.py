@@ -15,6 +15,7 @@ _FEWEST_EVENTS = 8
 _UNSEEN = np.where(np.arange(len(Measure)) == Measure.ROC_AUC, 1, 2)
 """Cases of the most surprising kind, which stand for what a small sample lacks."""
 _FEWEST_BLOCKS, _AMPLE_BLOCKS = 8, 30
+_FEWEST_STEPS = 20
 _UNLIKE = 3
 """Standard errors between the prevalences, past which the versions' traffic is not alike."""
 
@@ -58,6 +59,11 @@ def critical_value(events: Floats, error_rate: float) -> Floats:
     """
     information = np.maximum(events, 1) / _TUNED_TO
     return np.sqrt((1 + 1 / information) * np.log((1 + information) / error_rate**2))
+
+
+def unseen_bursts(steps: float) -> float:
+    """What to allow for in a stream that is unknown, until it has run long enough to show it."""
+    return max(_FEWEST_STEPS / steps, 1)
 
 
 def differences(
@@ -147,6 +153,7 @@ def _clustering(sums: Floats, variances: Floats, block: Ints) -> Floats:
     freedom = np.maximum(ratio(total**2, (variances**2).sum(1), 1) - 1, 1)
     seen = ratio((sums**2).sum(1), total, 1) * (freedom + 1) / freedom
     clear = seen > chdtri(freedom, 0.02) / freedom
-    # Where cases clearly cluster, the blocks are all that the variance rests on, and may be few.
-    factor = np.where(clear, seen * (1 + 4 / freedom), np.where(freedom >= _FEWEST_BLOCKS, seen, 1))
+    # Where cases clearly cluster the variance rests on the blocks alone, and the widening is about
+    # that of Student's t at four standard errors.
+    factor = np.where(clear, seen * (1 + 9 / freedom), np.where(freedom >= _FEWEST_BLOCKS, seen, 1))
     return np.maximum(factor, 1)

@@ -156,6 +156,10 @@ def test_cases_that_come_in_copies_widen_the_bounds():
     assert width(9) == pytest.approx(width(1), rel=0.25)
 
 
+def test_the_first_minutes_of_an_unknown_stream_allow_for_bursts():
+    assert compared(canary(BROKEN, 1, 30_000), hours=(0, 0.05)).verdict == "not yet known"
+
+
 def test_the_worst_class_decides():
     old = of_table([[900, 50, 50], [50, 900, 50], [50, 50, 900]])
     new = of_table([[990, 5, 500], [5, 990, 5], [5, 5, 495]], seed=1)
