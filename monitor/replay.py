@@ -10,11 +10,11 @@ from monitor.baselines.snapshot import Model, Snapshot
 from monitor.counts.cells import model_of, series_of
 from monitor.engine import Engine
 from monitor.evaluate.reading import Readings
-from monitor.evaluator import ROWS, Due
 from monitor.events import NO_LABEL, NO_SEGMENT, Batch, Outcomes, Predictions
 from monitor.outcomes.delays import cut_short
 from monitor.outcomes.progress import Progress
 from monitor.outcomes.watermarks import VIEWS, View, has_early_view, settle_of
+from monitor.reader import ROWS, Due
 from monitor.sources.files.names import Recoder
 from monitor.times import DAY, FOREVER, NEVER, ceil_to, floor_to
 
@@ -68,7 +68,7 @@ class Replay:
         if snapshot.models:
             yield from self._run_until(FOREVER)
             ends = {key: end - self._every for key, end in self._next_end.items()}
-            engine.evaluator.tracker.finish(engine.snapshot(), ends)
+            engine.evaluator.reader.tracker.finish(engine.snapshot(), ends)
 
     def _run_until(self, time: int) -> Iterator[Readings]:
         """Reads at each stop up to `time`, skipping those at which nothing can fall due."""
@@ -137,7 +137,7 @@ class Replay:
         # A model whose code was freed must not hold the counts back.
         self._next_end = {k: end for k, end in self._next_end.items() if k[0] in snapshot.models}
         # The live view looks back on what the others had found at each of its ends.
-        evaluator.hysteresis.keep_from = min(
+        evaluator.reader.hysteresis.keep_from = min(
             (end for (_, view), end in self._next_end.items() if view != "live"), default=NEVER
         )
         due: dict[tuple[int, tuple[int, ...], int], list[Model]] = defaultdict(list)
@@ -153,7 +153,9 @@ class Replay:
         regular = self._stop == self._next_due(self._stop - 1, self._every)
         self._waiting = regular and self._is_held(snapshot)
 
-        found = evaluator.follow(snapshot, [Due(VIEWS[k[0]], due[k], k[1]) for k in sorted(due)])
+        found = evaluator.reader.follow(
+            snapshot, [Due(VIEWS[k[0]], due[k], k[1]) for k in sorted(due)]
+        )
         yield from sorted(found, key=lambda r: (r.end, VIEWS.index(r.view), r.window, min(r.model)))
 
     def _is_held(self, snapshot: Snapshot) -> bool:

@@ -69,6 +69,10 @@ REGIMES = {
     "reviews and chargebacks": (reviewed, CARDS),
 }
 
+HELD_BACK = [
+    name for name in REGIMES if "stalled" in name or "negative" in name or "reviews" in name
+]
+
 
 @cache
 def events(regime, seed=0):
@@ -139,14 +143,10 @@ def test_a_replay_reads_what_a_daemon_did(regime):
     ours, theirs = ([(one.cause, one.severity, one.start, one.end) for one in log] for log in logs)
     assert ours == theirs
     # A feed that holds a view back makes a daemon skip ends, and so close at another one.
-    in_step = [(one.detected, one.closed) for one in logs[0]] == [
-        (one.detected, one.closed) for one in logs[1]
-    ]
+    in_step = regime not in HELD_BACK
     for key, (clock, row) in shown.items():
-        if clock <= at(7):
+        if in_step or clock <= at(7):
             same(rows[key], row)
-        elif in_step:
-            same(rows[key] | {"onset": None}, row | {"onset": None})
         else:
             figures = COUNTS + (ESTIMATES if row["view"] != "live" else ())
             same(
@@ -187,6 +187,6 @@ def test_a_segment_that_comes_later_is_not_in_the_pass_of_earlier_readings(monke
         sizes.update({end: len(models[0].series) for _, end in spans if view == "live"})
         return []
 
-    monkeypatch.setattr("monitor.evaluator.evaluate", spy)
+    monkeypatch.setattr("monitor.reader.evaluate", spy)
     replayed(stream, {"segments": ["country"]})
     assert list(sizes.values()) == [2, 2, 2, 2, 3, 3]

@@ -1,10 +1,11 @@
-"""Times that no later verdict looks back past: closed incidents and excluded spans."""
+"""Times that no later verdict looks back past: closed incidents, exclusions and takeovers."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from monitor.baselines.baseline import Baseline
 from monitor.config import Config, ModelConfig
 from monitor.counts.history import bucket_span
 from monitor.outcomes.watermarks import VIEWS, Timing, View, settle_of
@@ -28,6 +29,13 @@ class Break(NamedTuple):
 
 def exclusions(settings: ModelConfig) -> tuple[Break, ...]:
     return tuple(Break("exclude", one.start, one.end) for one in settings.exclude)
+
+
+def takeover(baseline: Baseline | None) -> tuple[Break, ...]:
+    """What a former version did cannot be held against its successor's baseline."""
+    if baseline and baseline.succeeds and baseline.span:
+        return (Break("version", NEVER, baseline.span[0]),)
+    return ()
 
 
 def is_excluded(settings: ModelConfig, start: int, end: int) -> bool:

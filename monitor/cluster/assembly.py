@@ -69,7 +69,7 @@ class Assembly:
         self.counted.sample.age(self.clock)
         self._gather(sampled)
         self.evaluator = Evaluator(self.counted, given, stored, wall_clock())
-        self.evaluator.leads = leading
+        self.evaluator.reader.leads = leading
         self.heads: list[ShardHead] = []
         self.version = 0
         """Rises whenever a report would change, other than by the clock."""
@@ -134,7 +134,7 @@ class Assembly:
     def opinions(self) -> dict[str, bytes | None]:
         """What an evaluation leaves behind for the next one."""
         return {
-            "findings": msgspec.json.encode(self.evaluator.hysteresis.dump(stable=True)),
+            "findings": msgspec.json.encode(self.evaluator.reader.hysteresis.dump(stable=True)),
             "attempts": msgspec.json.encode(self.evaluator.learner.attempts),
         }
 
@@ -161,7 +161,7 @@ class Assembly:
             self.evaluator.age(min(head.open_since for head in self.heads))
 
     def _recall(self) -> None:
-        self.evaluator.hysteresis = Hysteresis(
+        self.evaluator.reader.hysteresis = Hysteresis(
             msgspec.json.decode(self._board.value(LEADER, "findings") or b"{}")
         )
         if not self._leading:

@@ -99,7 +99,7 @@ def watch(cases, budget, *, scored=False):
         # Without scores, the live view cannot blame the model for a change like these.
         for view in ("settled", "live")[: 1 + scored]:
             for readings in evaluate(
-                snapshot, view, snapshot.models.values(), spans, engine.evaluator.hysteresis
+                snapshot, view, snapshot.models.values(), spans, engine.evaluator.reader.hysteresis
             ):
                 blamed = readings.verdict >= VERDICTS.index("model_change")
                 alarms[np.array(readings.model, int), (readings.end - START) // MINUTE - 1] |= (

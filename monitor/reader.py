@@ -1,0 +1,182 @@
+"""Reads the windows as they fall due. It holds what one reading hands to the next: the findings
+that hold, and the incidents."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
+
+from monitor.baselines.snapshot import Model, Snapshot
+from monitor.config import Config
+from monitor.config.decisions import owner_of
+from monitor.counted import summary_of
+from monitor.counts.history import bucket_span
+from monitor.evaluate import evaluate
+from monitor.evaluate.decisions import merged
+from monitor.evaluate.hysteresis import Hysteresis
+from monitor.evaluate.reading import Readings
+from monitor.incidents.log import IncidentLog
+from monitor.incidents.opening import kind_of
+from monitor.incidents.signs import Kind
+from monitor.incidents.tracker import Tracker
+from monitor.outcomes.watermarks import VIEWS, View, settle_of
+from monitor.times import FOREVER, NEVER, ceil_to
+
+ROWS = 128
+"""Series times ends in one pass."""
+_MOST_MISSED = 4 * ROWS
+
+
+class Due(NamedTuple):
+    view: View
+    models: list[Model]
+    ends: Sequence[int]
+
+
+class Reader:
+    def __init__(self, config: Config, stored: Mapping[str, bytes]) -> None:
+        self._config = config
+        self.hysteresis = Hysteresis(summary_of(stored).get("findings", {}))
+        self.incidents = IncidentLog(stored)
+        self.tracker = Tracker(self.incidents, summary_of(stored).get("incidents", {}))
+        self.leads = True
+        """Whether it decides what the incidents are. In a cluster only the leader does."""
+        self.reported: int = summary_of(stored).get("reported", NEVER)
+        self._settled: dict[str, int] = {}
+        """By model: where its settled windows ended then."""
+
+    def present(
+        self, snapshot: Snapshot, active: list[Model], clock: int
+    ) -> tuple[Snapshot, tuple[Readings, ...]]:
+        """The windows that end where each view does, and the snapshot with the breaks now."""
+        longest = max(self._config.windows)
+        due = []
+        for view in VIEWS:
+            by_end = defaultdict(list)
+            for model in active:
+                end = model.timing.end(view)
+                if model.first_prediction < end <= model.last_prediction + longest:
+                    by_end[end].append(model)
+            due += [Due(view, models, [end]) for end, models in by_end.items()]
+        if self.leads:
+            self.follow(snapshot, self._missed(active, clock))
+        self._settled = {model.name: model.timing.settled for model in active}
+        before = self.hysteresis.copy()
+        readings, self.reported = self._evaluate(snapshot, due), clock
+        if self.leads:
+            if changed := self._track(snapshot, clock, readings):
+                self.hysteresis = before
+                self._start_afresh(changed)
+                readings = self._evaluate(snapshot, due)
+            self.tracker.retire(snapshot, clock, {owner_of(model.name) for model in active})
+        return self._refreshed(snapshot, snapshot.models), tuple(readings)
+
+    def follow(self, snapshot: Snapshot, due: Sequence[Due]) -> list[Readings]:
+        """Reads many ends at once, as if each had been read when it fell due.
+
+        An incident that closes changes the windows from then on, which are then read again.
+        """
+
+        def falls_due(view: View, model: str, end: int) -> int:
+            return end + settle_of(self._config.model(model), view)
+
+        def part(first: int, stop: int) -> list[Due]:
+            return [
+                Due(
+                    view,
+                    some,
+                    [e for e in ends if first <= falls_due(view, some[0].name, e) < stop],
+                )
+                for view, some, ends in due
+            ]
+
+        found, done = list[Readings](), NEVER
+        while True:
+            before, by_clock = self.hysteresis.copy(), defaultdict(list)
+            for block in self._evaluate(snapshot, part(done, FOREVER)):
+                by_clock[falls_due(block.view, block.model[0], block.end)].append(block)
+            for clock in sorted(by_clock):
+                if clock > done and (changed := self._track(snapshot, clock, by_clock[clock])):
+                    break
+                found += merged(self._config, by_clock[clock])
+            else:
+                return found
+            self.hysteresis = before
+            self._evaluate(snapshot, part(done, clock))
+            self._start_afresh(changed)
+            done = clock
+
+    def with_breaks(self, model: Model) -> Model:
+        """With those of its incidents as they stand now."""
+        others = tuple(one for one in model.breaks if one.key != "incident")
+        return replace(model, breaks=others + self.incidents.breaks(model.name))
+
+    def troubled(self, name: str) -> int:
+        """Until when the whole model, or a version of it, was last at fault."""
+        incidents = (entry.incident for entry in self.incidents.of(name))
+        ends = (one.end or FOREVER for one in incidents if kind_of(one) == Kind.MODEL)
+        return max(ends, default=NEVER)
+
+    def set_back(self, clock: int) -> None:
+        self.hysteresis, self.reported = Hysteresis(), min(self.reported, clock)
+        if self.leads:
+            self.tracker.set_back(clock)
+
+    def dump(self) -> dict[str, Any]:
+        held = {"findings": self.hysteresis.dump(), "incidents": self.tracker.dump()}
+        return held | {"reported": self.reported}
+
+    def _refreshed(self, snapshot: Snapshot, names: Iterable[str]) -> Snapshot:
+        """With the breaks of incidents that have closed since it was taken."""
+        models = dict(snapshot.models)
+        for name in filter(self.incidents.of, names):
+            models[name] = self.with_breaks(models[name])
+        return replace(snapshot, models=models)
+
+    def _evaluate(self, snapshot: Snapshot, due: Sequence[Due]) -> list[Readings]:
+        found: list[Readings] = []
+        for view, models, ends in due:
+            models = list(map(self.with_breaks, models))
+            size = max(ROWS // sum(len(model.series) for model in models), 1)
+            for some in (ends[start : start + size] for start in range(0, len(ends), size)):
+                spans = [(length, end) for end in some for length in self._config.windows]
+                found += evaluate(snapshot, view, models, spans, self.hysteresis)
+        return found
+
+    def _track(self, snapshot: Snapshot, clock: int, blocks: list[Readings]) -> list[Model]:
+        """Returns the models whose breaks have changed."""
+        names = {name for block in blocks for name in block.model}
+        if self._config.has_decisions:
+            owners = set(map(owner_of, names))
+            names = {name for name in snapshot.models if owner_of(name) in owners}
+        before = {name: self.incidents.breaks(name) for name in names}
+        shown = self._refreshed(snapshot, names).showing()
+        self.tracker.see(shown, clock, merged(self._config, blocks))
+        return [snapshot.models[n] for n in names if self.incidents.breaks(n) != before[n]]
+
+    def _start_afresh(self, models: list[Model]) -> None:
+        """Findings from before an incident closed must not lower the bar for the next one."""
+        for model in models:
+            if last := max(self.incidents.breaks(model.name), key=lambda b: b.since, default=None):
+                self.hysteresis.forget(model.series, VIEWS[VIEWS.index(last.view) :])
+
+    def _missed(self, models: list[Model], clock: int) -> list[Due]:
+        """The windows that fell due unseen, as in an outage, as finely as is quick to read."""
+        config, shortest = self._config, min(self._config.windows)
+        # A view that a silent feed held back leaps ahead when that returns.
+        leaps = (m.timing.settled - self._settled.get(m.name, FOREVER) for m in models)
+        gap = min(max([clock - self.reported, *leaps]), max(config.windows))
+        most = _MOST_MISSED // max(sum(len(model.series) for model in models), 1)
+        if gap <= 2 * shortest or not most:
+            return []
+        every = ceil_to(max(gap // most, shortest), bucket_span(config.step))
+        due = defaultdict(list)
+        for view, model in product(VIEWS[:-1], models):
+            end = model.timing.end(view)
+            seen = self._settled.get(model.name, NEVER) if view == "settled" else NEVER
+            unseen = end - gap if view == "settled" else end - min(gap, clock - self.reported)
+            first = ceil_to(max(unseen, seen, model.first_prediction) + 1, every)
+            ends = range(first, min(end, model.last_prediction), every)
+            due[view, ends, settle_of(config.model(model.name), view)].append(model)
+        return [Due(view, some, ends) for (view, ends, _), some in due.items() if ends]
