@@ -133,15 +133,31 @@ def _by_class(
         return judge(facts, measured(1), terms.tolerance, terms.error_rate)
     sizes = np.bincount(arms[0].label + 1, arms[0].count, len(terms.classes) + 1)[1:]
     classes = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes) or 1].tolist()
-    if len(classes) > _MOST_CLASSES:
-        classes = classes[:_MOST_CLASSES]
-        facts = replace(facts, notes=(f"Only the {_MOST_CLASSES} commonest classes are compared.",))
+    # Shared among all of them, so that the choice may rest on the data.
     rate = terms.error_rate / len(classes)
+    if len(classes) > _MOST_CLASSES:
+        gaps = _gaps(arms, [one[0] * one[2] for one in weights], len(terms.classes))
+        classes = sorted(classes, key=lambda n: -gaps[n])[:_MOST_CLASSES]
+        note = f"Only the {_MOST_CLASSES} classes in which the two differ most are compared."
+        facts = replace(facts, notes=(note,))
     each = [
         judge(replace(facts, class_=terms.classes[n]), measured(n), terms.tolerance, rate)
         for n in classes
     ]
     return decisive(each, terms.tolerance)
+
+
+def _gaps(arms: list[Arm], weights: list[Floats], classes: int) -> Floats:
+    """By class: how far the versions' F1 are apart, in rough proportion to its standard error."""
+    scores, cases = [], []
+    for arm, weight in zip(arms, weights, strict=True):
+        own, known = arm[arm.label >= 0], weight[arm.label >= 0]
+        size = np.bincount(own.label, known, classes) + np.bincount(own.predicted, known, classes)
+        hits = np.bincount(own.label, known * (own.label == own.predicted), classes)
+        scores.append(ratio(2 * hits, size, 0))
+        cases.append(size)
+    gaps: Floats = np.abs(scores[0] - scores[1]) * np.sqrt(cases[0] + cases[1])
+    return gaps
 
 
 def decisive(each: list[Comparison], tolerance: float) -> Comparison:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.compare.comparison import Comparison, Difference, Ground, Verdict
-from monitor.stats.arrays import Floats, scale_odds
+from monitor.stats.arrays import Floats, ratio, scale_odds
 from monitor.stats.difference import Differences
 from monitor.stats.operating import Measure
 
@@ -25,6 +25,8 @@ def judge(facts: Comparison, found: Differences, tolerance: float, error_rate: f
     """The `facts`, completed by the differences and what follows from them."""
     margins, bounds = _margins(found, tolerance), found.bounds(error_rate)
     finding, more = _decide(bounds, margins), None
+    if finding.verdict == "not yet known":
+        finding = _lopsided(found, bounds, margins, tolerance) or finding
     if finding.verdict == "not yet known" and found.knows_flags:
         later = ((n, _decide(found.grown(n).bounds(error_rate), margins)) for n in _GROWTH)
         times = next((n for n, then in later if then.verdict != "not yet known"), None)
@@ -64,6 +66,20 @@ def _decide(bounds: Floats, margins: Floats) -> _Finding:
     if _ranks_lower(flipped[0]) and not _cut_lower(bounds[:, [_VALUE] * 3], margins, by_far=True):
         return _Finding("better", "ranking", within_tolerance=alike)
     return _Finding("equivalent", within_tolerance=True) if alike else _Finding("not yet known")
+
+
+def _lopsided(
+    found: Differences, bounds: Floats, margins: Floats, tolerance: float
+) -> _Finding | None:
+    """Without recall there is no F1, but precision times recall moves as precision times caught."""
+    if not np.isnan(bounds[Measure.RECALL, _VALUE]):
+        return None
+    both = [Measure.PRECISION, Measure.CAUGHT]
+    at_best = 1 + ratio(bounds[both, _UPPER], found.incumbent[both])
+    fell = bounds[both, _UPPER] < margins[both, 0]
+    if at_best.prod() < 1 / (1 + tolerance) and fell.any():
+        return _Finding("worse", "precision" if fell[0] else "recall", harmful=True)
+    return None
 
 
 def _ranks_lower(bounds: Floats) -> bool:

@@ -92,10 +92,11 @@ class Deploys:
             rows.notes.update(dict.fromkeys(np.flatnonzero(self.scales.foreign).tolist(), _FOREIGN))
             traded = self.scales.foreign[:, None] & result.findings.model
             found[-1] &= ~traded | self._lost_on_balance(result) | (view == "live")
+        fell = (found[-1] & result.findings.model).any(1)
         for model, lineup, own in self._models:
-            self._against_baseline(model, lineup, own, rows)
+            self._against_baseline(model, lineup, own, rows, result)
             if view != "live":
-                self._against_each_other(model, lineup, own, rows, view)
+                self._against_each_other(model, lineup, own, rows, view, fell)
 
         findings = Findings(*found[:-1])
         notes = result.notes | {n: [*result.notes.get(n, ()), one] for n, one in rows.notes.items()}
@@ -105,7 +106,9 @@ class Deploys:
         )
         return replace(result, recent=recent, speaks=rows.speaks, suspect=rows.suspect.tolist())
 
-    def _against_baseline(self, model: Model, lineup: Lineup, rows: Ints, out: _Verdicts) -> None:
+    def _against_baseline(
+        self, model: Model, lineup: Lineup, rows: Ints, out: _Verdicts, result: Assessment
+    ) -> None:
         """What is usual is known for whole windows, so a version must have served throughout."""
         whole, lately = rows[:, 0], lineup
         if lineup.foreign.any():
@@ -121,7 +124,8 @@ class Deploys:
                 else:
                     fit = (share >= _ALONE) & lineup.foreign
                     out.suspect[own] = deploy.version
-                    out.suspect[whole[lineup.foreign & (late >= _ALONE)]] = deploy.version
+                    blamed = lineup.foreign & (late >= _ALONE) & ~_leads(result, own, whole)
+                    out.suspect[whole[blamed]] = deploy.version
                 taken = fit & lineup.foreign & (share > 0.5)
                 out.found[:, whole[taken]] = out.found[:, own[taken]]
                 out.onset[whole[taken]], out.speaks[whole[taken]] = out.onset[own[taken]], False
@@ -130,14 +134,14 @@ class Deploys:
             out.speaks[own] = fit & lineup.foreign
 
     def _against_each_other(
-        self, model: Model, lineup: Lineup, rows: Ints, out: _Verdicts, view: View
+        self, model: Model, lineup: Lineup, rows: Ints, out: _Verdicts, view: View, fell: Bools
     ) -> None:
         classes = self._snapshot.config.model(model.name).classes
-        for row, deploy, comparison in self._comparisons(model, lineup, rows, view):
+        for row, deploy, onset, comparison in self._comparisons(model, lineup, rows, view, fell):
             place = classes.index(comparison.class_) if len(classes) > 2 else 0
             changed = comparison.harmful or not comparison.within_tolerance
             out.found[:, row, place] = changed, False, False, not changed, False, comparison.harmful
-            out.onset[row, place], out.speaks[row] = deploy.time, not deploy.shadow
+            out.onset[row, place], out.speaks[row] = onset, not deploy.shadow
             out.notes[row] = _COMPARED
 
     def _lost_on_balance(self, result: Assessment) -> Bools:
@@ -157,9 +161,12 @@ class Deploys:
         return ~held
 
     def _comparisons(
-        self, model: Model, lineup: Lineup, rows: Ints, view: View
-    ) -> Iterator[tuple[int, Deploy, Comparison]]:
-        """The rows of newer versions on which a comparison has decided."""
+        self, model: Model, lineup: Lineup, rows: Ints, view: View, fell: Bools
+    ) -> Iterator[tuple[int, Deploy, int, Comparison]]:
+        """The rows of newer versions on which a comparison has decided, each with its onset.
+
+        `fell` are the rows that are worse than the baseline.
+        """
         snapshot, lead, longest = self._snapshot, lineup.leader, max(self._snapshot.config.windows)
         floor = lead.time - snapshot.history.span if lead else NEVER
         newer = [
@@ -179,11 +186,16 @@ class Deploys:
                 )
                 last = floor_to(end, grid)
                 comparison = compared(deploy, max(deploy.time, since, last - longest), last)
-                if comparison.harmful or comparison.verdict != "not yet known":
-                    # It says nothing of a window in which the two no longer ran together.
-                    yield from [(int(own[number]), deploy, comparison)] * (
-                        start < comparison.end + grid
-                    )
+                row, onset = int(own[number]), deploy.time
+                # Its good days must not hide a fault that began later.
+                if fell[row] and first < start and not comparison.harmful:
+                    lately = compared(deploy, start, end)
+                    if lately.harmful:
+                        comparison, onset = lately, start
+                decided = comparison.harmful or comparison.verdict != "not yet known"
+                # It says nothing of a window in which the two no longer ran together.
+                if decided and start < comparison.end + grid:
+                    yield row, deploy, onset, comparison
 
 
 def _compare(
@@ -204,6 +216,14 @@ def _compare(
         return Comparison()
     rate = ERROR_RATE / (len(snapshot.config.model(model.name).decision_names) or 1)
     return compare(snapshot, model, incumbent, deploy.series, start, end, view, rate)
+
+
+def _leads(result: Assessment, own: Ints, whole: Ints) -> Bools:
+    """By window: whether a version does better than the whole, in the classes that are harmed."""
+    figures = result.estimates[..., [Of.PRECISION, Of.RECALL], 0]
+    gain = np.nansum(figures[own] - figures[whole], axis=-1)
+    leads: Bools = (gain * result.harmful[whole]).sum(1) > 0
+    return leads
 
 
 def _versions(model: Model, rows: Ints) -> Iterator[tuple[Deploy, Ints]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from msgspec import structs
@@ -50,20 +51,26 @@ def figures_of(
     model = replace(snapshot.models[incident.model], breaks=())
     [block] = evaluate(snapshot, view, [model], [(end - start, end)])
     places = list(zip(block.segment, block.class_, strict=True))
-    if (own := (incident.segment, incident.class_)) not in places:
+    # A version may be blamed for what the whole model showed, but the figures must be its own.
+    own = (VERSION, incident.version) if incident.version else incident.segment, incident.class_
+    if own not in places:
         return None
     figures = next(block.take([places.index(own)]).rows())
-    return _beside_incumbent(figures, block) if incident.version else figures
+    if not incident.version:
+        return figures
+    served = [one.version for one in model.deploys if not one.shadow]
+    earlier = {model.described, *takewhile(incident.version.__ne__, served)} - {incident.version}
+    return _beside_incumbent(figures, block, earlier)
 
 
-def _beside_incumbent(figures: dict[str, Any], block: Readings) -> dict[str, Any]:
+def _beside_incumbent(
+    figures: dict[str, Any], block: Readings, earlier: set[str]
+) -> dict[str, Any]:
     """A version that ran in the same hours met the same prevalence, which the baseline may not."""
     rows = [
         row
         for row, (field, version) in enumerate(block.segment)
-        if field == VERSION
-        and version != figures["version"]
-        and block.class_[row] == figures["class"]
+        if field == VERSION and version in earlier and block.class_[row] == figures["class"]
     ]
     other = max(block.take(rows).rows(), key=lambda one: one["predictions"], default=None)
     if (

@@ -39,16 +39,27 @@ def earliest(snapshot: Snapshot, sign: Sign, length: int) -> int:
 
 
 def locate(subject: Subject, sign: Sign) -> Course:
+    """A version's fault dates from when it came, unless it was sound at first."""
+    if not sign.version:
+        return _sought(subject, sign)
+    [deploy] = (d for d in subject.model.deploys if (d.version, d.shadow) == (sign.version, False))
+    since = max(earliest(subject.snapshot, sign, sign.end - deploy.time), subject.era.start)
+    # It may have been away since, as one is that returns in a rollback.
+    own = subject.snapshot.history.cells(
+        np.array([deploy.series]), subject.countable(since), sign.end, banded=False
+    )
+    since = max(since, int(own.ts.min())) if len(own) else since
+    recent = sign.end - since <= max(subject.snapshot.config.windows)
+    if recent and sign.onset <= since + sign.window / 4:
+        return Course(since, sign.end)
+    course = _sought(subject, sign)
+    return course._replace(start=max(course.start, since))
+
+
+def _sought(subject: Subject, sign: Sign) -> Course:
     """Looks ever further back, while the change fills the time that has been looked at."""
     snapshot, reach = subject.snapshot, max(2 * sign.window, _FIRST_REACH)
     window = sign.end - sign.window
-    if sign.version:
-        [deploy] = (
-            d for d in subject.model.deploys if (d.version, d.shadow) == (sign.version, False)
-        )
-        since = earliest(snapshot, sign, sign.end - deploy.time)
-        if sign.end - since <= max(snapshot.config.windows):
-            return Course(since, sign.end)
     while True:
         start = earliest(snapshot, sign, reach)
         course = trace(subject, start, sign.end, window, max(window, start))

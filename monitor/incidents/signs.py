@@ -9,6 +9,7 @@ import numpy as np
 from monitor.evaluate.reading import ESTIMATES, FLOORS, VERDICTS, Readings
 from monitor.incidents.incident import is_segment
 from monitor.outcomes.watermarks import View
+from monitor.times import NEVER
 
 
 class Kind(IntEnum):
@@ -48,6 +49,7 @@ class Sign:
     """Recall and FPR, each with its bounds."""
     version: str = ""
     """A new one that is at fault."""
+    onset: int = NEVER
 
     @property
     def kind(self) -> Kind:
@@ -69,11 +71,9 @@ def signs_of(block: Readings) -> Iterator[Sign]:
         falls = block.baseline[row, :2] - [now["precision"][0], now["recall"][0]]
         subject = block.model[row], class_, segment, block.view, block.window, block.end
         rates = tuple(now["recall"]), tuple(now["fpr"])
-        loss, version = (
-            float(np.nan_to_num(falls).max()),
-            block.suspect[row] * at_fault,
-        )
-        yield Sign(*subject, cause, harmful, floors, loss, rates, version)
+        loss, onset = float(np.nan_to_num(falls).max()), int(block.onset[row])
+        version = block.suspect[row] * at_fault
+        yield Sign(*subject, cause, harmful, floors, loss, rates, version, onset)
 
 
 def _cause(block: Readings, row: int) -> tuple[str, bool]:

@@ -107,10 +107,16 @@ def test_nothing_after_the_end_counts():
 
 
 @pytest.mark.parametrize(
-    ("truth", "verdict"), [(BROKEN, "worse"), (GOOD, "better"), (cut(USUAL, 1), "not yet known")]
+    ("truth", "verdict"),
+    [
+        (BROKEN, "worse"),
+        (GOOD, "better"),
+        (cut(USUAL, 0.4), "not yet known"),
+        (replace(USUAL, fpr=0.1), "worse"),
+    ],
 )
 @pytest.mark.parametrize("missing", ["ignore", "negative"])
-def test_outcomes_of_flags_alone_tell_only_who_wins_on_both_counts(truth, verdict, missing):
+def test_outcomes_of_flags_alone_tell_of_precision_and_of_what_is_caught(truth, verdict, missing):
     how = {"settings": {"missing": missing}, "labelled": lambda stream: stream.predicted == 1}
     found = compared(canary(truth, 6, **how))
     assert (found.verdict, set(found.differences)) == (verdict, {"precision", "caught"})
@@ -166,3 +172,13 @@ def test_the_worst_class_decides():
     found = compared(served({"v1": old, "v2": new}, {"classes": ["a", "b", "c"]}))
     assert (found.verdict, found.harmful) == ("worse", True)
     assert found.class_ in ("a", "c")
+
+
+def test_a_broken_class_is_found_among_many_that_are_commoner():
+    sound = np.diag([90] * 29 + [80]) + 1
+    broken = sound.copy()
+    broken[-1, -1], broken[0, -1] = 10, 35
+    broken[-1, 0] = 35
+    streams = {"v1": of_table(2 * sound), "v2": of_table(2 * broken, seed=1)}
+    found = compared(served(streams, {"classes": [f"c{n}" for n in range(30)]}))
+    assert (found.verdict, found.class_) == ("worse", "c29")

@@ -135,3 +135,33 @@ def test_a_model_that_is_retrained_every_hour_is_watched_as_one():
     engine = engine_of()
     hours = (served(engine, f"v{n}", HEALTHY if n < 16 else BLIND, n, n + 1) for n in range(20))
     assert pages(run(engine, *hours)[1]) == [("", 16)]
+
+
+def test_a_canary_that_breaks_after_days_is_not_hidden_by_its_good_time():
+    engine = engine_of()
+    canary = served(engine, "v2", HEALTHY, 8, 40, 500), served(engine, "v2", BLIND, 40, 44, 500)
+    _, incidents = run(engine, served(engine, "v1", HEALTHY, 0, 44, 1000), *canary)
+    assert pages(incidents) == [("v2", 40)]
+
+
+def test_a_version_that_ends_a_fault_is_not_blamed_for_it():
+    engine = engine_of()
+    old = served(engine, "v1", HEALTHY, 0, 8), served(engine, "v1", BLIND, 8, 11)
+    _, incidents = run(engine, *old, served(engine, "v2", HEALTHY, 11, 19, per_hour=1000))
+    assert pages(incidents) == [("", 8)]
+
+
+def test_a_version_that_is_blamed_from_the_whole_has_its_own_figures_and_the_baselines():
+    engine = engine_of(RATES)
+    new = served(engine, "v2", replace(HEALTHY, tpr=0.1), 23, 30, per_hour=500)
+    [incident] = run(engine, served(engine, "v1", HEALTHY, 0, 23, 500), new)[1]
+    assert incident.version == incident.figures["version"] == "v2"
+    assert incident.figures["baseline"]["recall"] == pytest.approx(HEALTHY.tpr, abs=0.08)
+
+
+def test_a_worse_version_that_returns_after_a_takeover_is_dated_from_its_return():
+    settings = {"horizon": "10m", "baseline": {"learn": "6h"}}
+    engine = new_engine(settings, windows=["2h", "3d"], step="10m")
+    old, back = served(engine, "v1", BLIND, 0, 8, 1000), served(engine, "v1", BLIND, 60, 66, 1000)
+    _, incidents = run(engine, old, served(engine, "v2", HEALTHY, 8, 60, 1000), back)
+    assert pages(incidents) == [("v1", 60)]

@@ -109,6 +109,10 @@ def _model(incident: IncidentFacts, reading: Reading | None, binary: bool, toler
     if field := reading.segment_mix:
         return f"The overall error rates moved, but a new mix of {field} explains that."
     moved = moved_rates(reading, binary, tolerance)
+    if incident.version:
+        # What it does better is no reason why it is worse.
+        gains = "recall rose", "the false positive rate fell"
+        moved = {text: far for text, far in moved.items() if not text.startswith(gains)}
     signs = [text for text, far in moved.items() if far] or list(moved)
     signs += filter(None, [ranking_lost(reading, tolerance)])
     # A prior shift moves calibration too, so beside one it says nothing of the model.
