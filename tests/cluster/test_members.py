@@ -50,7 +50,8 @@ def assert_same(members, lone):
         try:
             wait_until(lambda m=member: figures(m) == pytest.approx(figures(lone)), 20)
         except AssertionError:
-            assert figures(member) == pytest.approx(figures(lone)), member.log
+            unshared = sorted(figures(member).keys() ^ figures(lone).keys())
+            assert figures(member) == pytest.approx(figures(lone)), f"{unshared}\n{member.log}"
 
 
 def small_config(broker, **more):
