@@ -129,6 +129,15 @@ def test_an_id_served_by_two_versions_is_told_from_a_retry(order):
     assert +stream.engine.ingest.join.totals == {"duplicate_predictions": 2, "rival_predictions": 1}
 
 
+def test_of_two_versions_that_serve_ids_at_one_time_the_same_counts_whatever_it_predicts():
+    stream = Stream()
+    stream.add(
+        *(event(n, model_version=v, prediction=(n + (v == "a")) % 2) for n in (1, 2) for v in "ba")
+    )
+    counted = cells_by_name(stream.engine)
+    assert counted[VERSION, "a"].count.sum() == counted["", ""].count.sum() == 2
+
+
 def test_a_model_with_only_shadows_has_no_readings_until_it_serves():
     stream = Stream()
     for hour in range(4):

@@ -93,6 +93,15 @@ class Learner:
         whole = self._baselines.learned.get(series_of(model_of(model.series[0])))
         return replace(model, described=whole.version if whole else "")
 
+    def _first_version(self, snapshot: Snapshot, model: Model, start: int, end: int) -> str:
+        """A given baseline describes what was there at first, whatever came during the span."""
+        whole = series_of(model_of(model.series[0]))
+        own = self._baselines.learned.get(whole) or self.attempts.get(whole)
+        if (own and own.succeeds) or not self._baselines.is_given(whole):
+            return busiest(snapshot, model, start, end)
+        leader = Lineup.of(snapshot, replace(model, described=""), [(end, end)]).leader
+        return leader.version if leader else ""
+
     def _as_described(
         self, snapshot: Snapshot, models: list[Model], start: int, end: int
     ) -> Iterator[tuple[Snapshot, list[Model]]]:
@@ -100,7 +109,7 @@ class Learner:
         plain = [model for model in models if not model.deploys]
         for model in (self._described(model) for model in models if model.deploys):
             known = self._baselines.learned.get(series_of(model_of(model.series[0])))
-            name = model.described if known else busiest(snapshot, model, start, end)
+            name = model.described if known else self._first_version(snapshot, model, start, end)
             lineup = Lineup.of(snapshot, replace(model, described=name), [(start, end)])
             if lineup.foreign[0] and (known or lineup.leader):
                 # Segments are not counted by version, so only a lasting split can teach them.
@@ -119,7 +128,7 @@ class Learner:
         first = own.span[0], own.first_end or own.span[1]
         if not own.version:
             leader = Lineup.of(snapshot, self._described(model), [(end, end)]).leader
-            name = busiest(snapshot, model, *first) or (
+            name = self._first_version(snapshot, model, *first) or (
                 leader.version if leader and leader.time < end else ""
             )
             self._baselines.add(whole, own := replace(own, version=name))

@@ -62,8 +62,11 @@ def judge_predictions(
         return before, after
 
     rivals = rows.take(at)
-    segments = _by_name(np.column_stack([rivals["version"], rivals["segments"]]), catalog)
-    value = [*segments.T, rivals["band"], rivals["predicted"], rivals["ts"], keys]
+    *segments, version = _by_name(
+        np.column_stack([rivals["segments"], rivals["version"]]), catalog
+    ).T
+    # One version wins all ties, since choosing by what each predicted would bias both.
+    value = [*segments, rivals["band"], rivals["predicted"], version, rivals["ts"], keys]
     order = np.lexsort([at >= held, ~rivals["status"], *value])
     distinct = changes(*(column[order] for column in value))
     before[at[order[~distinct]]] = REPEAT

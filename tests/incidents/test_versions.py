@@ -165,3 +165,10 @@ def test_a_worse_version_that_returns_after_a_takeover_is_dated_from_its_return(
     old, back = served(engine, "v1", BLIND, 0, 8, 1000), served(engine, "v1", BLIND, 60, 66, 1000)
     _, incidents = run(engine, old, served(engine, "v2", HEALTHY, 8, 60, 1000), back)
     assert pages(incidents) == [("v1", 60)]
+
+
+def test_a_given_baseline_is_of_the_first_version_even_if_another_comes_within_hours():
+    engine = engine_of(RATES)
+    old, new = served(engine, "v1", HEALTHY, 0, 8, 500), served(engine, "v2", BETTER, 8, 56, 500)
+    rows, _ = run(engine, old, new)
+    assert one(rows, 56, window="1d")["baseline"]["recall"] == pytest.approx(BETTER.tpr, abs=0.04)

@@ -81,14 +81,16 @@ def brute_force(catalog, events):
         if not p.id:
             counts[Case(p.model, *value, p.label, 0, _version(p))] += 1
             continue
-        by_key[p.id, p.model, p.version if p.shadow else None].append((*value, _version(p)))
+        by_key[p.id, p.model, p.version if p.shadow else None].append(
+            (p.ts, _version(p), *value[1:])
+        )
         if p.label != NO_LABEL:
             own = Out(p.id, p.ts, settings.classes[p.label], p.model)
             (of_shadows if p.shadow else outcomes).append(own)
 
     for (id_, model, shadow), values in by_key.items():
         settings, previous = catalog.settings(model), None
-        for ts, *rest, version in sorted(values):
+        for ts, version, *rest in sorted(values):
             if previous is not None and ts - previous <= settings.horizon + grace:
                 continue
             reused = previous is not None and ts - previous <= 2 * settings.horizon
