@@ -5,7 +5,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.scorecard import budget, causes, coverage, label_free, real_data, versions, where
+from benchmarks.scorecard import (
+    budget,
+    causes,
+    coverage,
+    deploys,
+    incidents,
+    label_free,
+    real_data,
+    versions,
+    where,
+)
 from benchmarks.scorecard.real_traffic import report as real_traffic
 
 
@@ -15,6 +25,8 @@ def main():
         "budget": budget.main,
         "causes": causes.main,
         "label-free": label_free.main,
+        "incidents": lambda: incidents.main(data and data / "streams"),
+        "deploys": lambda: deploys.main(data and data / "streams"),
         "where": lambda: where.main(data and data / "streams"),
         "versions": lambda: versions.main(data and data / "streams"),
         "real-data": lambda: real_data.main(data) if data else print("\nreal-data needs --data"),

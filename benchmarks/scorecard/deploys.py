@@ -1,10 +1,4 @@
-"""Cuts deploys into streams: do sound versions page, and how soon does a broken canary?
-
-python -m benchmarks.scorecard.deploys [FOLDER]
-"""
-
-import argparse
-from pathlib import Path
+"""Cuts deploys into streams: do sound versions page, and how soon does a broken canary?"""
 
 import numpy as np
 from scipy.special import expit, logit
@@ -85,22 +79,16 @@ def broken(folder, rng, rounds):
                     for one in incidents
                     if one.severity == "page" and one.version == "2" * named
                 )
-                found += [(one.detected - start) / HOUR for one in own if one.detected > start][:1]
+                found += [(one.announced - start) / HOUR for one in own if one.announced > start][
+                    :1
+                ]
         told = (f"{len(d)}" + (f" ({np.median(d):.0f} h)" if d else "") for d in delays.values())
         rows.append([name, rounds, *told])
     header = ["Stream", "Canaries", "Paged by name (median delay)", "Paged with no version field"]
     print_table("A broken canary on a tenth of the traffic, for four days", header, rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?", help="of real streams")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    rng = np.random.default_rng(arguments.seed)
-    broken(arguments.folder, rng, rounds=3)
-    sound(arguments.folder, rng, rounds=2)
-
-
-if __name__ == "__main__":
-    main()
+def main(folder=None):
+    rng = np.random.default_rng(7)
+    broken(folder, rng, rounds=3)
+    sound(folder, rng, rounds=2)

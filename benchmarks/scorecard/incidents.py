@@ -1,9 +1,5 @@
-"""Plants incidents in streams, and compares what `replay` lists with what was planted.
+"""Plants incidents in streams, and compares what `replay` lists with what was planted."""
 
-python -m benchmarks.scorecard.incidents [FOLDER]
-"""
-
-import argparse
 import tempfile
 from collections import Counter
 from contextlib import closing
@@ -137,13 +133,9 @@ def streams(folder, rng):
             yield path.stem, load(path), 28, (3, 12)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?", help="of real streams")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments, table = parser.parse_args(), []
-    rng = np.random.default_rng(arguments.seed)
-    for name, stream, first_day, gaps in streams(arguments.folder, rng):
+def main(folder=None):
+    rng, table = np.random.default_rng(7), []
+    for name, stream, first_day, gaps in streams(folder, rng):
         planted = plan(stream, rng, first_day, gaps)
         stream = plant(stream, planted, rng)
         table.append(summary(name, *score(stream, planted, incidents_of(stream))))
@@ -155,7 +147,3 @@ def main():
         "Other pages, tickets",
     ]
     print_table("Planted incidents", header, table)
-
-
-if __name__ == "__main__":
-    main()

@@ -27,7 +27,8 @@ from monitor.times import NEVER, floor_to
 
 ERROR_RATE = 0.002
 """Of calling a version worse, however often it is looked at."""
-_ALONE = 0.9
+_ALONE = 0.97
+"""Of the traffic. Short of that, the rest shows whether a fault is the new version's own."""
 _LATELY = 8
 """The last part in so many of a window shows who is serving now."""
 _MOST_COMPARED = 4

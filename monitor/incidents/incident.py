@@ -75,8 +75,10 @@ class Incident(msgspec.Struct, frozen=True, kw_only=True):
     """A model change that came on over days."""
     floors: tuple[Literal["precision", "recall"], ...] = ()
     """Those that it surely fell below."""
+    announced: int | None = None
+    """The clock when it took on its severity."""
     announced_as: AlertKind | None = None
-    """Its `alert_kind` when it took on its severity. Its alert keeps the name, to notify once."""
+    """Its `alert_kind` then. Its alert keeps the name, to notify once."""
 
     figures: dict[str, Any] | None = None
     """A reading of `class_` and `segment`, from `start` to the reading's own `end`."""

@@ -219,7 +219,7 @@ class Tracker:
         if entry.terms == _terms(now, one):
             one = self._describe(now.snapshot, one, end)
         del self._watches[one.id]
-        self._log.put(Entry(structs.replace(one, severity=severity(one)), entry.terms, now.end))
+        self._log.put(Entry(_graded(one, now.clock), entry.terms, now.end))
 
     def _settle(self, now: Moment, entry: Entry) -> None:
         """An incident that closed before its outcomes were in gets their figures."""
@@ -236,8 +236,7 @@ class Tracker:
     def _update(self, now: Moment, one: Incident) -> None:
         known = (entry for entry in self._log.of(now.model) if entry.incident.id == one.id)
         entry = next(known, None)
-        if not one.announced_as or one.severity != severity(one):
-            one = structs.replace(one, severity=severity(one), announced_as=one.alert_kind)
+        one = _graded(one, now.clock)
         if (
             entry
             and entry.incident.floors == one.floors
@@ -269,6 +268,14 @@ class Tracker:
             return False
         last = max(self._log.of(now.model), key=lambda e: e.incident.detected, default=None)
         return until > sign.end - sign.window or bool(last and last.incident.ending == "harmless")
+
+
+def _graded(one: Incident, clock: int) -> Incident:
+    if one.announced_as and one.severity == severity(one):
+        return one
+    return structs.replace(
+        one, severity=severity(one), announced=clock, announced_as=one.alert_kind
+    )
 
 
 def _shows(sign: Sign, incident: Incident) -> bool:

@@ -39,7 +39,8 @@ def figures(daemon):
     return {
         (sample.name, *sorted(sample.labels.items())): sample.value
         for sample in daemon.samples()
-        if sample.name.startswith(SAME)
+        # An incident's id depends on the step in which each one found it.
+        if sample.name.startswith(SAME) and "incident" not in sample.labels
     }
 
 

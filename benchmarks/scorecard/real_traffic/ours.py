@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,12 +28,8 @@ class Ours:
     def watch(self, stream, kinds, regime=lambda stream: stream):
         """A run for each kind of fault. They are the models of one replay, which is faster."""
         tables = [_as_model(as_table(regime(faults.inject(stream, kind))), kind) for kind in kinds]
-        states = {kind: defaultdict(lambda: [False, False]) for kind in kinds}
-        for reading in self._replay([pa.concat_tables(tables).sort_by("ts")]):
-            state = states[reading["model"]][reading["end"]]
-            if reading["verdict"] in ("model_change", "both"):
-                state[:] = state[0] or bool(reading["harmful"]), True
-        return {kind: _run(states[kind], faults.starts(stream)) for kind in kinds}
+        incidents = list(self._replay([pa.concat_tables(tables).sort_by("ts")], "--incidents"))
+        return {kind: _run([i for i in incidents if i["model"] == kind], stream) for kind in kinds}
 
     def estimate(self, stream):
         """By metric and start of day: the live value at the day's end, and its bounds."""
@@ -52,7 +47,7 @@ class Ours:
         return estimates
 
     def _replay(self, tables, *options):
-        """The readings of whole models."""
+        """The readings or incidents of whole models."""
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
             paths = [Path(folder) / f"{n}.parquet" for n in range(len(tables))]
             for table, path in zip(tables, paths, strict=True):
@@ -76,8 +71,13 @@ def _time(text):
     return int(np.datetime64(text.removesuffix("Z"), "ms").astype(np.int64))
 
 
-def _run(states, starts):
-    order = sorted(states)
-    ends = np.array([_time(end) for end in order])
-    paging, blaming = np.array([states[end] for end in order]).T
-    return Run(State(ends, paging, HOUR), State(ends, blaming, HOUR), starts)
+def _run(incidents, stream):
+    ends = np.arange(stream["ts"][0] // HOUR + 1, stream["ts"][-1] // HOUR + 2) * HOUR
+    paging, blaming = np.zeros((2, len(ends)), bool)
+    for one in incidents:
+        is_open = ends < _time(one["closed"]) if one["closed"] else True
+        if one["severity"] == "page":
+            paging |= is_open & (ends >= _time(one["announced"]))
+        if one["cause"] in ("model_change", "both"):
+            blaming |= is_open & (ends >= _time(one["detected"]))
+    return Run(State(ends, paging, HOUR), State(ends, blaming, HOUR), faults.starts(stream))

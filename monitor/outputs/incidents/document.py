@@ -9,11 +9,13 @@ from monitor.outputs.account.words import moment
 from monitor.outputs.incidents.schema import Excluded, IncidentDocument, IncidentFacts
 from monitor.outputs.incidents.story import tell
 
+_TIMES = "start", "detected", "announced", "end", "closed"
+
 
 def document_of(incident: Incident, config: Config) -> IncidentDocument:
     """Its `story` has the headline (`what`), the cause (`why`) and the remedy (`action`)."""
     pair = incident.confusion
-    times = {name: getattr(incident, name) for name in ("start", "detected", "end", "closed")}
+    times = {name: getattr(incident, name) for name in _TIMES}
     facts = IncidentFacts.model_validate(
         msgspec.to_builtins(incident)
         | {name: None if time is None else moment(time) for name, time in times.items()}

@@ -56,6 +56,8 @@ class IncidentFacts(OfSeries):
     severity: Severity
     start: datetime
     detected: datetime
+    announced: datetime | None
+    """When it took on its severity, which is later than `detected` if a ticket became a page."""
     end: datetime | None
     """When the change ended. Null while the incident is open."""
     closed: datetime | None
