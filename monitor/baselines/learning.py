@@ -6,32 +6,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.baselines.attempts import ENOUGH, Attempt, longer, plan
+from monitor.baselines.attempts import Attempt, longer, plan
 from monitor.baselines.baseline import Baseline
 from monitor.baselines.breaks import is_excluded
 from monitor.baselines.days import GROWTH, grown, period, study
 from monitor.baselines.eras import Era, era_at
 from monitor.baselines.first import first_baselines
 from monitor.baselines.registry import Baselines
-from monitor.baselines.snapshot import Model, Snapshot
+from monitor.baselines.snapshot import Snapshot
 from monitor.baselines.stack import forget_stacks
-from monitor.baselines.variation import Variation, usuals
-from monitor.baselines.versions import Lineup, as_whole, busiest, successor
+from monitor.baselines.succession import Succession
 from monitor.config import ModelConfig
 from monitor.config.baseline import LearnedBaseline
-from monitor.counts.cells import model_of, segment_of, series_of
+from monitor.counts.cells import model_of, segment_of
 from monitor.outcomes.batch import SeriesBatch
 from monitor.outcomes.maturity import until_final, wait_for_positives
 from monitor.stats.arrays import Bools
-from monitor.stats.confusion import reported
 from monitor.stats.record import DAYS
 from monitor.times import DAY, NEVER, ceil_to
 
 _IMMATURE = "Positives are still being reported at `settle`, so that span waits for them."
-_NEW = "A new version has taken over."
-_PROBATION, _PROBATION_IF_RESTLESS = DAY, 3 * DAY
-"""For so long a version must serve alone. One day says little of a stream that wanders."""
-_LASTING = 14 * DAY
 _MOST_TABLE_CELLS = 4000
 """Series times classes squared that study a day at once, which bounds the memory that it takes."""
 
@@ -43,8 +37,7 @@ class Learner:
         self._baselines = baselines
         self.attempts: dict[int, Attempt] = {}
         """By series."""
-        self._heirlooms: dict[int, Variation] = {}
-        """By series: what a version that is taking over inherits."""
+        self._succession = Succession(baselines)
 
     def learn(
         self, snapshot: Snapshot, first_seen: Mapping[int, int], troubled: Callable[[str], int]
@@ -63,22 +56,23 @@ class Learner:
                         kind = attempt.start, attempt.end, bool(attempt.least)
                         ready[kind].setdefault(model.name, []).append(series)
             if not ready:
-                self._heirlooms.clear()
+                self._succession.finish()
                 return
             for (start, end, first), chosen in ready.items():
                 models = [replace(snapshot.models[n], series=tuple(s)) for n, s in chosen.items()]
                 # A takeover plans all of its model's series anew.
                 models = [m for m in models if self._is_planned(m.series[0], start, end)]
-                for seen, alike in self._as_described(snapshot, models, start, end):
+                for seen, alike in self._succession.as_described(snapshot, models, start, end):
                     for batch, members in seen.batches(alike):
                         learn = self._learn_first if first else self._learn_day
                         learn(seen, batch, members[0].eras, (start, end))
                         forget_stacks()
                 for model in models:
-                    if model.deploys and not segment_of(model.series[0]):
-                        self._follow_versions(
-                            snapshot, snapshot.models[model.name], end, troubled(model.name)
-                        )
+                    if model.deploys and not segment_of(whole := model.series[0]):
+                        model, fit_since = snapshot.models[model.name], troubled(model.name)
+                        if takeover := self._succession.follow(snapshot, model, end, fit_since):
+                            self.start_over(model_of(whole))
+                            self.attempts[whole] = takeover
 
     def start_over(self, model: int) -> None:
         self._baselines.forget(model)
@@ -87,69 +81,6 @@ class Learner:
     def _is_planned(self, series: int, start: int, end: int) -> bool:
         attempt = self.attempts.get(series)
         return bool(attempt and (attempt.start, attempt.end) == (start, end))
-
-    def _described(self, model: Model) -> Model:
-        """The snapshot may be from before the last lesson."""
-        whole = self._baselines.learned.get(series_of(model_of(model.series[0])))
-        return replace(model, described=whole.version if whole else "")
-
-    def _first_version(self, snapshot: Snapshot, model: Model, start: int, end: int) -> str:
-        """A given baseline describes what was there at first, whatever came during the span."""
-        whole = series_of(model_of(model.series[0]))
-        own = self._baselines.learned.get(whole) or self.attempts.get(whole)
-        if (own and own.succeeds) or not self._baselines.is_given(whole):
-            return busiest(snapshot, model, start, end)
-        leader = Lineup.of(snapshot, replace(model, described=""), [(end, end)]).leader
-        return leader.version if leader else ""
-
-    def _as_described(
-        self, snapshot: Snapshot, models: list[Model], start: int, end: int
-    ) -> Iterator[tuple[Snapshot, list[Model]]]:
-        """Where other versions ran, only the baseline's own has anything to teach."""
-        plain = [model for model in models if not model.deploys]
-        for model in (self._described(model) for model in models if model.deploys):
-            known = self._baselines.learned.get(series_of(model_of(model.series[0])))
-            name = model.described if known else self._first_version(snapshot, model, start, end)
-            lineup = Lineup.of(snapshot, replace(model, described=name), [(start, end)])
-            if lineup.foreign[0] and (known or lineup.leader):
-                # Segments are not counted by version, so only a lasting split can teach them.
-                lasting = lineup.has_lasted(max((known and known.first_end) or end, end - _LASTING))
-                own = as_whole(snapshot.history, lineup.leader, segments=lasting)
-                yield replace(snapshot, history=own), [model]
-            else:
-                plain.append(model)
-        yield snapshot, plain
-
-    def _follow_versions(self, snapshot: Snapshot, model: Model, end: int, troubled: int) -> None:
-        """Notes which version was learned, and lets one that has served alone take over."""
-        whole, settings = model.series[0], snapshot.config.model(model.name)
-        if not (own := self._baselines.learned.get(whole)) or not own.span:
-            return
-        first = own.span[0], own.first_end or own.span[1]
-        if not own.version:
-            leader = Lineup.of(snapshot, self._described(model), [(end, end)]).leader
-            name = self._first_version(snapshot, model, *first) or (
-                leader.version if leader and leader.time < end else ""
-            )
-            self._baselines.add(whole, own := replace(own, version=name))
-        earliest = max(first[1], troubled, end - GROWTH, model.eras[-1].start)
-        found = successor(snapshot, self._described(model), earliest, end)
-        classes = len(reported(len(settings.classes)))
-        restless = usuals([own.variation], classes).restless[0]
-        if not found or end - found[1] < (_PROBATION_IF_RESTLESS if restless else _PROBATION):
-            return
-        attempt = Attempt(
-            found[1], end, ENOUGH * (len(settings.classes) - 1), _NEW, own.wait, succeeds=True
-        )
-        batch = SeriesBatch(snapshot.history, settings, model.timing, np.array([whole]))
-        [made] = first_baselines(batch, (attempt.start, end), np.array([attempt.least]))
-        if isinstance(made, str) or is_excluded(settings, attempt.start, end):
-            return
-        for series in model.series:
-            if (old := self._baselines.learned.get(series)) and old.variation:
-                self._heirlooms[series] = old.variation.inherited(attempt.start // DAY, classes)
-        self.start_over(model_of(whole))
-        self.attempts[whole] = attempt
 
     def _learn_first(
         self, snapshot: Snapshot, batch: SeriesBatch, eras: Sequence[Era], span: tuple[int, int]
@@ -166,7 +97,7 @@ class Learner:
             if attempt.wait < wait:
                 self.attempts[series] = replace(attempt, hindrance=_IMMATURE, wait=wait)
             elif isinstance(baseline, Baseline):
-                variation, succeeds = self._heirlooms.pop(series, None), attempt.succeeds
+                variation, succeeds = self._succession.heirlooms.pop(series, None), attempt.succeeds
                 baseline = replace(baseline, variation=variation, succeeds=succeeds)
                 self._baselines.add(series, replace(baseline, wait=attempt.wait))
             else:
