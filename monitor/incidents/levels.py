@@ -21,6 +21,8 @@ from monitor.times import DAY, HOUR
 LONGEST_RAMP = 28 * DAY
 _GRADUAL = 2 * DAY
 """A change that takes longer than this to come on is a decay."""
+_GROSS = 1.2
+"""As a change in the log odds of an error."""
 JOLT = 2
 """The factor on the odds of an error by which a decay becomes a sudden change."""
 _JOLT_Z = 6
@@ -93,7 +95,9 @@ def decay_start(subject: Subject, earliest: int, start: int, end: int) -> int | 
     best = int((power * _OF_THE_MODEL if (power * _OF_THE_MODEL).any() else power).argmax())
     information = levels.information[:, best]
     shown = levels.excess[:, best] * np.sign(level[best]) * information
-    first = ramp_start(shown, information, edges / DAY)
+    # A decay pages no one, so a gross change must be one more clearly.
+    margin = 3 if abs(level[best]) > _GROSS * Signal.units()[best] else 1
+    first = ramp_start(shown, information, edges / DAY, margin)
     return int(edges[first]) if first is not None and end - edges[first] > _GRADUAL else None
 
 

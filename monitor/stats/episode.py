@@ -117,10 +117,10 @@ def find_episode(line: Timeline, healthy: Timeline, reaches: int = 0) -> Episode
     return max(found, key=lambda episode: episode.gain)
 
 
-def ramp_start(shown: Floats, information: Floats, edges: Floats) -> int | None:
-    """The stretch from which a steady climb fits clearly better than any step; else None.
+def ramp_start(shown: Floats, information: Floats, edges: Floats, margin: float = 1) -> int | None:
+    """The stretch from which a steady climb fits better than any step; else None.
 
-    Each stretch has a level, which is `shown` over `information`.
+    Each stretch has a level, which is `shown` over `information`. The `margin` is of chi-squared.
 
     >>> edges, sure = np.arange(7.0), np.full(6, 100.0)
     >>> [ramp_start(sure * y, sure, edges) for y in ([0, 0, 1, 3, 5, 7], [0, 0, 0, 4, 4, 4])]
@@ -134,7 +134,7 @@ def ramp_start(shown: Floats, information: Floats, edges: Floats) -> int | None:
     )
     left = ratio(shown**2, information, 0).sum() - ramp.max()
     noise = max(left / max((information > 0).sum() - 2, 1), 1)
-    return int(ramp.argmax()) if ramp.max() > step.max() + noise else None
+    return int(ramp.argmax()) if ramp.max() > step.max() + margin * noise else None
 
 
 def misfit(counts: Floats, usual: Floats) -> float:
