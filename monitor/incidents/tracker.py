@@ -262,7 +262,13 @@ class Tracker:
         )
 
     def _is_answered(self, now: Moment, sign: Sign) -> bool:
-        """Whether it is a live doubt about a change that outcomes have shown to do no harm."""
+        """Whether it is a live sign of a change that outcomes have shown to be less grave."""
+        if (sign.view, sign.kind) == ("live", Kind.MODEL) and not sign.floors:
+            incidents = (entry.incident for entry in self._log.of(now.model))
+            shifts = (one for one in incidents if kind_of(one) == Kind.SHIFT and one.view != "live")
+            shown = (self._watches[one.id].shown for one in shifts if one.id in self._watches)
+            # Where they cover most of its window, they would show a fault themselves.
+            return max(shown, default=NEVER) > sign.end - sign.window // 2
         until = self._harmless_until(now.model)
         if (sign.view, sign.kind) != ("live", Kind.DOUBT) or sign.floors or until == NEVER:
             return False

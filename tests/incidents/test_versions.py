@@ -46,11 +46,11 @@ def served(engine, name, truth, first, last, per_hour=2000, scale=1):
     return as_version(engine, batch, name) if name else batch
 
 
-def run(namer, *batches):
+def run(namer, *batches, every=2 * HOUR):
     """On a new engine, since one would free the codes of versions that are yet to come."""
     catalog = Catalog(namer.config)
     engine = Engine(catalog, Join(catalog), given_baselines(catalog))
-    replay = Replay(engine, 2 * HOUR, Recoder(namer.catalog, catalog))
+    replay = Replay(engine, every, Recoder(namer.catalog, catalog))
     rows = [row for block in replay.run([merged(*batches)]) for row in block.rows()]
     return rows, engine.evaluator.incidents.all()
 
@@ -120,6 +120,15 @@ def test_segments_are_watched_where_two_versions_have_always_shared_the_traffic(
         "stable",
         (),
     )
+
+
+def test_flags_that_vanish_with_the_positives_are_not_laid_to_a_new_version():
+    engine = engine_of()
+    phases = (HEALTHY, 10, 12), (replace(HEALTHY, prevalence=0.01), 12, 16)
+    new = [served(engine, "v2", *phase) for phase in phases]
+    calm = served(engine, "v2", Truth(0.0003, 0.7, 0.0001), 16, 19, per_hour=8000)
+    _, incidents = run(engine, served(engine, "v1", HEALTHY, 0, 10), *new, calm, every=HOUR // 2)
+    assert [(one.cause, one.severity) for one in incidents] == [("prior_shift", "ticket")]
 
 
 def test_naming_the_version_of_a_model_that_was_there_is_no_deploy():
