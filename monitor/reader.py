@@ -17,8 +17,7 @@ from monitor.evaluate.decisions import merged
 from monitor.evaluate.hysteresis import Hysteresis
 from monitor.evaluate.reading import Readings
 from monitor.incidents.log import IncidentLog
-from monitor.incidents.opening import kind_of
-from monitor.incidents.signs import Kind
+from monitor.incidents.signs import Kind, kind_of
 from monitor.incidents.tracker import Tracker
 from monitor.outcomes.watermarks import VIEWS, View, settle_of
 from monitor.times import FOREVER, NEVER, ceil_to
@@ -36,13 +35,13 @@ class Due(NamedTuple):
 
 class Reader:
     def __init__(self, config: Config, stored: Mapping[str, bytes]) -> None:
-        self._config = config
-        self.hysteresis = Hysteresis(summary_of(stored).get("findings", {}))
+        self._config, saved = config, summary_of(stored)
+        self.hysteresis = Hysteresis(saved.get("findings", {}))
         self.incidents = IncidentLog(stored)
-        self.tracker = Tracker(self.incidents, summary_of(stored).get("incidents", {}))
+        self.tracker = Tracker(self.incidents, saved.get("incidents", {}))
         self.leads = True
         """Whether it decides what the incidents are. In a cluster only the leader does."""
-        self.reported: int = summary_of(stored).get("reported", NEVER)
+        self.reported: int = saved.get("reported", NEVER)
         self._settled: dict[str, int] = {}
         """By model: where its settled windows ended then."""
 

@@ -82,10 +82,11 @@ class Succession:
             )
             self._baselines.add(whole, own := replace(own, version=name))
         earliest = max(first[1], troubled, end - GROWTH, model.eras[-1].start)
-        found = successor(snapshot, self._described(model), earliest, end)
+        if not (found := successor(snapshot, self._described(model), earliest, end)):
+            return None
         classes = len(reported(len(settings.classes)))
         restless = usuals([own.variation], classes).restless[0]
-        if not found or end - found[1] < (_PROBATION_IF_RESTLESS if restless else _PROBATION):
+        if end - found[1] < (_PROBATION_IF_RESTLESS if restless else _PROBATION):
             return None
         attempt = Attempt(
             found[1], end, ENOUGH * (len(settings.classes) - 1), _NEW, own.wait, succeeds=True

@@ -85,14 +85,11 @@ def busiest(snapshot: Snapshot, model: Model, start: int, end: int) -> str:
 def successor(snapshot: Snapshot, model: Model, start: int, end: int) -> tuple[str, int] | None:
     """The version that has taken all of the traffic from the baseline's, and since when."""
     span = snapshot.history.span
-    lineup = Lineup.of(
-        snapshot,
-        model,
-        [(time, end) for time in range(floor_to(start, span), end, span)] or [(end, end)],
-    )
-    # By the bucket, from the sums up to the end.
-    sizes = -np.diff(lineup.sizes, axis=0, append=0 * lineup.sizes[:1])
-    if not len(busy := np.flatnonzero(sizes.sum(1))) or lineup.rolling[0]:
+    begins = range(floor_to(start, span), end, span)
+    buckets = [(begin, min(begin + span, end)) for begin in begins]
+    lineup = Lineup.of(snapshot, model, buckets or [(end, end)])
+    sizes = lineup.sizes
+    if not len(busy := np.flatnonzero(sizes.sum(1))) or lineup.rolling[-1]:
         return None
     if (last := int(sizes[busy[-1]].argmax())) in (lineup.lead, len(lineup.served)):
         return None
@@ -100,7 +97,7 @@ def successor(snapshot: Snapshot, model: Model, start: int, end: int) -> tuple[s
     shared = np.flatnonzero(
         others > np.maximum((1 - SOLE) * sizes.sum(1), 3 * (others < sizes[:, last]))
     )
-    since = floor_to(start, span) + span * (int(shared.max(initial=-1)) + 1)
+    since = begins.start + span * (int(shared.max(initial=-1)) + 1)
     return lineup.served[last].version, max(since, start)
 
 

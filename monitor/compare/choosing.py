@@ -11,9 +11,7 @@ from monitor.compare.comparison import Comparison
 from monitor.compare.trial import decisive
 from monitor.compare.watched import compare
 from monitor.config.decisions import owner_of
-from monitor.counts.cells import segment_of
 from monitor.errors import InputError
-from monitor.events import SHADOW, VERSION_FIELDS
 from monitor.outcomes.regimes import NEARLY_ALL
 from monitor.outcomes.watermarks import View
 from monitor.stats.arrays import Floats, total_by
@@ -44,13 +42,9 @@ class _Run:
     """Its predictions, by bucket."""
 
 
-def version_series(snapshot: Snapshot, model: Model) -> dict[int, Version]:
-    names = {one: snapshot.segment_names[segment_of(one)] for one in model.series + model.retired}
-    return {
-        series: Version(name, field == SHADOW)
-        for series, (field, name) in sorted(names.items())
-        if field in VERSION_FIELDS
-    }
+def version_series(model: Model) -> dict[int, Version]:
+    deploys = sorted(model.deploys, key=lambda one: one.series)
+    return {one.series: Version(one.version, one.shadow) for one in deploys}
 
 
 def compare_named(
@@ -74,7 +68,7 @@ def compare_named(
     found = _compare_member(snapshot, first, names, span, view, shadow, rate)
     each = [(first, found.comparison)]
     for member in rest:
-        series = {version: one for one, version in version_series(snapshot, member).items()}
+        series = {version: one for one, version in version_series(member).items()}
         series[Version("")] = member.series[0]
         if found.incumbent in series and found.candidate in series:
             pair = series[found.incumbent], series[found.candidate]
@@ -117,7 +111,7 @@ def _compare_member(
 
 def _runs(snapshot: Snapshot, model: Model, start: int, end: int) -> tuple[_Run, list[_Run]]:
     """All that was served; and each version that has predictions, the unnamed one too."""
-    versions = {model.series[0]: Version("")} | version_series(snapshot, model)
+    versions = {model.series[0]: Version("")} | version_series(model)
     history = snapshot.history
     cells = history.cells(np.array(list(versions)), start, end, banded=False)
     bucket = np.searchsorted(history.begins, cells.ts)

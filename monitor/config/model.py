@@ -135,6 +135,9 @@ class ModelConfig(Section):
             members[name] = Decision.model_construct(**shared | own)
         return members.get
 
+    def exclusion_at(self, time: int) -> Exclusion | None:
+        return next((span for span in self.exclude if span.start <= time < span.end), None)
+
     @property
     def binary(self) -> bool:
         return len(self.classes) == 2

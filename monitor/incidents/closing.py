@@ -70,9 +70,8 @@ class Review(NamedTuple):
 
 def overtaken(snapshot: Snapshot, incident: Incident, end: int) -> Review | None:
     """By an exclusion, or by a change of threshold."""
-    for span in snapshot.config.model(incident.model).exclude:
-        if span.start <= incident.start < span.end:
-            return Review(incident.start, min(span.end, end), "excluded")
+    if span := snapshot.config.model(incident.model).exclusion_at(incident.start):
+        return Review(incident.start, min(span.end, end), "excluded")
     if (stop := era_at(snapshot.models[incident.model].eras, incident.start).stop) < end:
         return Review(incident.start, stop, "settings")
     return None

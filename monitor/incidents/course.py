@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.incidents.bins import BINS, Bins
-from monitor.incidents.signs import Kind
 from monitor.incidents.subject import Subject
 from monitor.stats.arrays import Floats, Ints, ratio
 from monitor.stats.episode import Timeline, find_episode, misfit
@@ -130,7 +129,7 @@ def _healthy(subject: Subject, bins: Bins, start: int, end: int) -> tuple[Ints, 
 
 def _classes_apart(subject: Subject, seen: Floats) -> bool:
     """A model change is sought within each class, so that no prior shift can mimic it."""
-    return subject.kind in (Kind.MODEL, Kind.SEGMENT) and _evenly_labelled(seen)
+    return subject.kind.blames_model and _evenly_labelled(seen)
 
 
 def _evenly_labelled(seen: Floats) -> bool:

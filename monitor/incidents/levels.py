@@ -54,7 +54,7 @@ class _Levels(NamedTuple):
         moved: Bools = z > min(DOUBT, 0.9 * z.max())
         # A prior shift that outlasts a model change must not keep it open.
         own = moved & _OF_THE_MODEL
-        return own if kind in (Kind.MODEL, Kind.SEGMENT) and own.any() else moved
+        return own if kind.blames_model and own.any() else moved
 
 
 def hiding(age: int) -> int:

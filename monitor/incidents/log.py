@@ -9,7 +9,7 @@ import msgspec
 from monitor.baselines.breaks import Break
 from monitor.config.decisions import owner_of
 from monitor.incidents.incident import Incident
-from monitor.incidents.signs import Kind
+from monitor.incidents.signs import kind_of
 from monitor.times import NEVER
 
 PREFIX = "incident/"
@@ -53,7 +53,14 @@ class IncidentLog:
         """A model's decisions share them."""
         if (model := owner_of(model)) in self._by_model and model not in self._breaks:
             self._breaks[model] = tuple(
-                Break("incident", one.start, one.end, one.view, entry.cleared, _at_fault(one))
+                Break(
+                    "incident",
+                    one.start,
+                    one.end,
+                    one.view,
+                    entry.cleared,
+                    kind_of(one).blames_model,
+                )
                 for entry in self.of(model)
                 if (one := entry.incident).end is not None
             )
@@ -100,7 +107,3 @@ class IncidentLog:
         del self._entries[id_], self._by_model[model][id_]
         if not self._by_model[model]:
             del self._by_model[model]
-
-
-def _at_fault(incident: Incident) -> bool:
-    return Kind.of(incident.cause, incident.segment) in (Kind.MODEL, Kind.SEGMENT)

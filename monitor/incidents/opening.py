@@ -12,7 +12,7 @@ from monitor.evaluate import evaluate
 from monitor.incidents.course import Course, trace
 from monitor.incidents.incident import Incident, Severity, is_segment
 from monitor.incidents.levels import JOLT, LONGEST_RAMP, decay_start, hiding, jumped
-from monitor.incidents.signs import Kind, Sign, signs_of
+from monitor.incidents.signs import Kind, Sign, kind_of, signs_of
 from monitor.incidents.subject import Subject
 from monitor.stats.arrays import scale_odds
 from monitor.times import DAY, FOREVER
@@ -20,10 +20,6 @@ from monitor.times import DAY, FOREVER
 _FIRST_REACH = 2 * DAY
 _PAUSE = 0.1
 """Of an incident's predictions. After fewer than that, the same change is the same incident."""
-
-
-def kind_of(incident: Incident) -> Kind:
-    return Kind.of(incident.cause, incident.segment)
 
 
 def severity(incident: Incident) -> Severity:
@@ -73,7 +69,7 @@ def _sought(subject: Subject, sign: Sign) -> Course:
         ):
             break
         reach *= 4
-    if sign.kind in (Kind.MODEL, Kind.SEGMENT):
+    if sign.kind.blames_model:
         first = earliest(snapshot, sign, sign.end - course.start + LONGEST_RAMP)
         if (began := decay_start(subject, first, course.start, course.end)) is not None:
             return course._replace(start=began, gradual=True)

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from monitor.evaluate.reading import ESTIMATES, FLOORS, VERDICTS, Readings
-from monitor.incidents.incident import is_segment
+from monitor.incidents.incident import Incident, is_segment
 from monitor.outcomes.watermarks import View
 from monitor.times import NEVER
 
@@ -29,6 +29,14 @@ class Kind(IntEnum):
         if cause in ("prior_shift", "population_shift"):
             return cls.SHIFT
         return cls.DOUBT if cause == "unconfirmed_shift" else cls.FLOOR
+
+    @property
+    def blames_model(self) -> bool:
+        return self in (Kind.MODEL, Kind.SEGMENT)
+
+
+def kind_of(incident: Incident) -> Kind:
+    return Kind.of(incident.cause, incident.segment)
 
 
 @dataclass(frozen=True)

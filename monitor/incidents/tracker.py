@@ -16,8 +16,8 @@ from monitor.incidents.closing import Review, Watch, heir, overtaken, review
 from monitor.incidents.describe import describe
 from monitor.incidents.incident import Incident
 from monitor.incidents.log import Entry, IncidentLog
-from monitor.incidents.opening import kind_of, severity
-from monitor.incidents.signs import Kind, Sign, signs_of
+from monitor.incidents.opening import severity
+from monitor.incidents.signs import Kind, Sign, kind_of, signs_of
 from monitor.incidents.subject import Subject
 from monitor.outcomes.watermarks import VIEWS, View
 from monitor.times import DAY, FOREVER, NEVER, floor_to

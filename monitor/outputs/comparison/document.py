@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from monitor.compare.choosing import Compared, Version, compare_named, version_series
+from monitor.compare.choosing import Compared, Version, compare_named
 from monitor.compare.comparison import Comparison, Ground, Verdict
 from monitor.config import Config
 from monitor.errors import InputError
@@ -85,8 +85,8 @@ def comparison_of(report: Report, asked: Versions) -> VersionComparison:
 
 def latest_comparison(report: Report, name: str, at: int | None) -> VersionComparison | None:
     """For a model's page, which shows none unless it has two versions."""
-    model = (snapshot := snapshot_of(report, name)).models.get(name)
-    if not (model and version_series(snapshot, model)):
+    model = snapshot_of(report, name).models.get(name)
+    if not (model and model.deploys):
         return None
     try:
         return comparison_of(report, Versions(name=name).model_copy(update={"at": at}))

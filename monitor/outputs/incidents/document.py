@@ -33,8 +33,7 @@ def document_of(incident: Incident, config: Config) -> IncidentDocument:
 
 
 def _excluded(incident: Incident, config: Config) -> Excluded | None:
-    for span in config.model(incident.model).exclude:
-        if span.start <= incident.start < span.end:
-            times = {"from": moment(span.start), "to": moment(span.end)}
-            return Excluded.model_validate(times | {"why": span.why})
-    return None
+    if not (span := config.model(incident.model).exclusion_at(incident.start)):
+        return None
+    times = {"from": moment(span.start), "to": moment(span.end)}
+    return Excluded.model_validate(times | {"why": span.why})
